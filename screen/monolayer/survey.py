@@ -1,0 +1,167 @@
+"""Measure one patch at one time, in pixels."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from screen.monolayer import shape
+from screen.monolayer.cooccurrence import count_neighbours
+from screen.monolayer.density import corrected_density, tally, tally_from_front
+from screen.monolayer.front import Wound
+from screen.monolayer.gaps import find_gaps
+from screen.monolayer.grid import Grid
+from screen.monolayer.neighbours import neighbour_distances, typical_spacing
+from screen.monolayer.patches import Patch
+from screen.monolayer.settings import MonolayerSettings
+from screen.monolayer.sheet import Sheet, lay_sheet
+from screen.monolayer.voronoi import Tessellation, polygons, tessellate
+from screen.monolayer.wound import first_wound, fixed_wound, later_wound
+
+NEAREST_CENTRE = 3
+"""In spacings: the least distance by which a bounded normalised density is divided."""
+
+
+class Unmeasurable(Exception):
+    """The patch's cells are no monolayer. The argument is the status that says why."""
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """What later times need of the first. An unscratched patch has no centre."""
+
+    grid: Grid
+    mask: np.ndarray
+    spacing: float
+    start: shape.Centre | None
+    centre: shape.Centre | None
+    """`start`, moved with the plate."""
+
+    def on(self, sheet: Sheet, moved: bool) -> np.ndarray:
+        """The first wound on another time's grid, where it was or where the plate has carried it."""
+        dy, dx = self.centre.point - self.start.point if moved and self.centre and self.start else (0, 0)
+        return self.mask.ravel()[self.grid.nodes(sheet.grid.y - dy, sheet.grid.x - dx)] & sheet.inside
+
+
+@dataclass
+class Survey:
+    patch: Patch
+    anchor: Anchor
+    cells: dict[str, np.ndarray]
+    tallies: dict[str, np.ndarray]
+    """Regions, each as its count of cells and its area, so that patches can be pooled by adding."""
+    grain: float
+    wound_area: float = 0.0
+    width: float = np.nan
+    roughness: float = np.nan
+    rings: list[np.ndarray] = field(default_factory=list)
+
+
+def survey_patch(patch: Patch, anchor: Anchor | None, settings: MonolayerSettings) -> Survey:
+    """`anchor` is that of the patch's last survey, or None at its first. Raises `Unmeasurable`."""
+    neighbours = _neighbours(patch.points, settings)
+    sheet = lay_sheet(patch, neighbours[0], settings)
+    drift = settings.max_drift * min(patch.fields[0].shape)
+    wound, grain = _find_wound(sheet, anchor, drift, settings)
+    outline = shape.trace(sheet, wound) if wound else None
+    if anchor is None:
+        centre = shape.find_centre(sheet, wound, outline) if wound and outline else None
+        anchor = Anchor(sheet.grid, wound.mask if wound else ~sheet.imaged, sheet.spacing, centre, centre)
+    elif wound and anchor.start and settings.wound == "adaptive":
+        anchor = replace(anchor, centre=anchor.start.towards(shape.centroid(sheet, wound), drift))
+
+    cells = _measure_cells(patch.points, neighbours, sheet, wound)
+    cells |= _from_centre(patch.points, anchor, settings)
+    survey = Survey(patch, anchor, cells, _tally_regions(sheet, wound, anchor), grain)
+    if wound and outline:
+        centre = anchor.centre or shape.find_centre(sheet, wound, outline)
+        survey.wound_area, survey.rings = wound.area, outline.rings
+        survey.width, survey.roughness = shape.width(sheet, wound, centre), shape.roughness(outline, centre)
+    elif anchor.centre:
+        survey.width = 0.0
+    return survey
+
+
+def _neighbours(points: np.ndarray, settings: MonolayerSettings) -> np.ndarray:
+    if len(points) < settings.min_cells:
+        raise Unmeasurable("low_count")
+    neighbours = neighbour_distances(points)
+    spacing = typical_spacing(neighbours[0])
+    crowd = points[neighbours[0] <= spacing * 2]
+    if np.linalg.eigvalsh(np.cov(crowd.T))[0] < (spacing / 4) ** 2:
+        raise Unmeasurable("collinear")
+    return neighbours
+
+
+def _find_wound(
+    sheet: Sheet, anchor: Anchor | None, drift: float, settings: MonolayerSettings
+) -> tuple[Wound | None, float]:
+    if settings.wound == "fixed":
+        return fixed_wound(sheet, settings), np.nan
+    gaps = find_gaps(sheet)
+    if anchor is None:
+        return first_wound(sheet, gaps), gaps.grain
+    if anchor.start is None:
+        return None, gaps.grain
+    region = anchor.on(sheet, moved=False)
+    wound = None if gaps.in_pieces else later_wound(sheet, gaps, region, drift)
+    # Among few survivors the first wound itself would go unseen, and death would read as closure.
+    if wound is None and gaps.grain > 1.5 * anchor.spacing:
+        (within, area), (everywhere, whole) = tally(sheet, region), tally(sheet, sheet.inside)
+        if gaps.in_pieces or area < 100 * gaps.grain**2 or within / area < 0.5 * everywhere / whole:
+            raise Unmeasurable("low_count")
+    return wound, gaps.grain
+
+
+def _measure_cells(
+    points: np.ndarray, neighbours: np.ndarray, sheet: Sheet, wound: Wound | None
+) -> dict[str, np.ndarray]:
+    mesh = tessellate(points)
+    interior = _interior(mesh, sheet, wound)
+    sides, area, elongation = polygons(points, mesh, interior)
+    return {
+        "interior": interior,
+        "n_sides": sides,
+        "area": area,
+        "elongation": elongation,
+        "neighbours": count_neighbours(mesh.pairs, sides),
+        "density": corrected_density(sheet, sheet.inside & ~wound.mask if wound else sheet.inside),
+        "lcd_10": 1 / neighbours[0],
+        "lcd_36": 1 / neighbours[1],
+        "lcd_voronoi": 1 / area,
+        "front_distance": sheet.grid.interpolate(wound.distance, points) if wound else np.nan * area,
+    }
+
+
+def _interior(mesh: Tessellation, sheet: Sheet, wound: Wound | None) -> np.ndarray:
+    """Cells whose polygon no cell beyond the image, the wall or the front could have changed.
+
+    That is so when the empty circle about each of its vertices stays clear of all three.
+    """
+    grid, (y, x), radii = sheet.grid, mesh.vertices, mesh.radii
+    (top, left), (bottom, right) = grid.lower, grid.lower + grid.steps * grid.shape
+    exposed = np.minimum(np.minimum(y - top, bottom - y), np.minimum(x - left, right - x)) < radii
+    nodes = grid.nodes(y, x)
+    if not sheet.inside.all():
+        exposed |= grid.distance_to(~sheet.inside).ravel()[nodes] - grid.step / 2 < radii
+    if wound:
+        exposed |= wound.distance.ravel()[nodes] < radii
+    interior = mesh.bounded.copy()
+    interior[mesh.triangles[:, exposed]] = False
+    return interior
+
+
+def _from_centre(points: np.ndarray, anchor: Anchor, settings: MonolayerSettings) -> dict[str, np.ndarray]:
+    distance = np.abs(anchor.centre.offset(*points.T)) if anchor.centre else np.full(len(points), np.nan)
+    least = NEAREST_CENTRE * anchor.spacing if settings.normalise == "bounded" else 0
+    divisor = np.maximum(distance, least)
+    return {"centre_distance": distance, "nearness": 1 / np.where(divisor > 0, divisor, np.nan)}
+
+
+def _tally_regions(sheet: Sheet, wound: Wound | None, anchor: Anchor) -> dict[str, np.ndarray]:
+    tallies = {"imaged": tally(sheet, sheet.imaged), "well": tally(sheet, sheet.inside)}
+    if anchor.start:
+        tallies["first_wound"] = tally(sheet, anchor.on(sheet, moved=True))
+    if wound:
+        tallies["wound"] = tally(sheet, wound.mask)
+        tallies["from_front"] = tally_from_front(sheet, wound, anchor.spacing)
+    return tallies
