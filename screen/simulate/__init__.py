@@ -1,0 +1,1 @@
+"""Simulated screens, images and point patterns, with known truth."""
