@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,21 @@ class InputError(ValueError):
 
     The command line prints the message alone and exits with status 2.
     """
+
+
+class RunError(RuntimeError):
+    """The work stopped part of the way, through no fault of the input. What is finished is kept.
+
+    The command line prints the message alone and exits with status 1.
+    """
+
+
+class UnreadableImages(Exception):
+    """An import finished, but without some images. The command line exits with status 3."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join([f"{len(self.problems)} of the images could not be imported:", *self.problems[:10]])

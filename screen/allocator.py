@@ -1,0 +1,19 @@
+"""Making glibc keep the memory that one image frees for the next."""
+
+import ctypes
+import platform
+from functools import cache
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+
+
+@cache
+def keep_freed_memory() -> None:
+    """By default, and more so under a Dask nanny, each layer's maps come as fresh pages from the kernel.
+
+    Faulting them in takes about as long as the network's arithmetic.
+    """
+    if platform.system() == "Linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
+        libc.mallopt(_TOP_PAD, 64 * 2**20)

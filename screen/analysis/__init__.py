@@ -1,0 +1,1 @@
+"""From tables of wells to plate quality, hits and classes."""

@@ -1,0 +1,7 @@
+"""The `analysis` section of the settings."""
+
+from screen.frozen import Frozen
+
+
+class AnalysisSettings(Frozen):
+    pass

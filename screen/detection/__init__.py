@@ -1,0 +1,1 @@
+"""Cell centres from images: networks, belief maps, peaks, training and scoring."""

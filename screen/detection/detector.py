@@ -1,0 +1,139 @@
+"""From an image to its cells: rescale, scale intensities, infer, and find peaks, tile by tile."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+from torch import Tensor
+from torch.nn import functional as F
+
+from screen.detection.grid import Grid, Plane
+from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
+from screen.detection.levels import TWELVE_BITS, Levels, measure_levels, sample_windows
+from screen.detection.networks import Network
+from screen.detection.peaks import find_peaks
+from screen.detection.spec import ModelFile, ModelSpec
+from screen.detection.weights import choose_device, has_bfloat16, load_network
+from screen.errors import RunError
+from screen.stopwatch import Stopwatch
+from screen.tiling import Tile
+
+log = logging.getLogger(__name__)
+GPU_BATCH_PIXELS = 2**24
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One tile's window, on the network's grid, with what its image shares among tiles."""
+
+    pixels: NDArray[np.float32]
+    levels: Levels
+    grid: Grid
+    tile: Tile
+
+
+class Detector:
+    def __init__(self, network: Network, spec: ModelSpec, device: torch.device, exact: bool = False) -> None:
+        """With `exact`, compute in float32 even where the device has a faster 16-bit format."""
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.spec, self.device, self.stopwatch = spec, device, Stopwatch()
+        on_gpu = device.type == "cuda"
+        self.autocast = not exact and (on_gpu or has_bfloat16(device))
+        self.dtype = torch.float16 if on_gpu else torch.bfloat16
+        # A CPU is fastest on one image at a time, which stays in its cache.
+        self.batch_pixels = GPU_BATCH_PIXELS if on_gpu else 0
+
+    @classmethod
+    def load(cls, model: ModelFile, device: str = "auto", exact: bool = False) -> "Detector":
+        return cls(load_network(model), model.spec, choose_device(device), exact)
+
+    def detect(self, plane: Plane, diameter: float | None, tile: int = DEFAULT_TILE) -> Cells:
+        """Return the cells of one image, whose cells are `diameter` pixels wide. `tile` changes no result."""
+        return join_tiles([self.find([piece])[0] for piece in self.pieces(plane, diameter, tile)], self.spec)
+
+    def pieces(self, plane: Plane, diameter: float | None, tile: int) -> Iterator[Piece]:
+        grid, tiles = lay_out(plane.shape, self.spec, diameter, tile)
+        levels = self.levels(plane, grid) if len(tiles) > 1 else None
+        return (self.cut(plane, grid, each, levels) for each in tiles)
+
+    def describe(self) -> str:
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "the CPU"
+        return f"{name}, in {str(self.dtype).removeprefix('torch.') if self.autocast else 'float32'}"
+
+    def levels(self, plane: Plane, grid: Grid) -> Levels:
+        """Return the intensity levels that all of an image's tiles share."""
+        if self.spec.network.scaling == "12-bit":
+            return TWELVE_BITS
+        return measure_levels([grid.read(plane, window) for window in sample_windows(grid.shape)])
+
+    def cut(self, plane: Plane, grid: Grid, tile: Tile, levels: Levels | None = None) -> Piece:
+        """Read a tile. `levels` may be left out only if the tile is the whole image."""
+        with self.stopwatch("rescale"):
+            pixels = grid.read(plane, tile.window)
+            levels = levels or self.levels(pixels, Grid(pixels.shape, pixels.shape))
+        return Piece(pixels, levels, grid, tile)
+
+    @torch.inference_mode()
+    def find(self, pieces: Sequence[Piece]) -> list[Cells]:
+        """Return the cells in each piece's core, in source pixels. Pieces of one shape share a batch."""
+        cells: list[Cells] = []
+        while len(cells) < len(pieces):
+            first = pieces[len(cells)].pixels
+            room = pieces[len(cells) : len(cells) + max(1, self.batch_pixels // first.size)]
+            batch = list(takewhile(lambda piece: piece.pixels.shape == first.shape, room))  # noqa: B023
+            try:
+                cells += self._find_batch(batch)
+            except torch.OutOfMemoryError as error:
+                if len(batch) == 1:
+                    raise RunError(
+                        "The GPU has too little free memory for one tile. Lower --tile."
+                    ) from error
+                self.batch_pixels = len(batch) // 2 * first.size
+                log.warning("The GPU ran out of memory, so batches are now %d images.", len(batch) // 2)
+        return cells
+
+    def _find_batch(self, batch: Sequence[Piece]) -> list[Cells]:
+        rows, columns = batch[0].pixels.shape
+        with self.stopwatch("infer"), self.precision():
+            maps = self.network(self.inputs(batch))[:, 0, :rows, :columns]
+            if self.device.type == "cuda":
+                torch.cuda.synchronize(self.device)
+        with self.stopwatch("peaks"):
+            return self._cells(maps, batch)
+
+    def precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.autocast)
+
+    def inputs(self, batch: Sequence[Piece]) -> Tensor:
+        """Return the network's input: scaled, and padded with background to a multiple of its stride."""
+        images = [torch.from_numpy(piece.pixels).to(self.device) for piece in batch]
+        scaled = torch.empty((len(batch), 1, *images[0].shape), device=self.device)
+        for piece, image, out in zip(batch, images, scaled, strict=True):
+            torch.sub(image, piece.levels.background, out=out[0]).div_(piece.levels.span)
+        below, beside = (-length % self.spec.network.stride for length in images[0].shape)
+        padded = F.pad(scaled, (0, beside, 0, below)) if below or beside else scaled
+        return padded.contiguous(memory_format=torch.channels_last)
+
+    def _cells(self, maps: Tensor, batch: Sequence[Piece]) -> list[Cells]:
+        settings = self.spec.peaks
+        threshold = settings.threshold
+        if settings.relative:
+            # A bound that loses nothing: `join_tiles` applies the whole image's maximum.
+            top = min(float(m[p.tile.core_in_window].max()) for m, p in zip(maps, batch, strict=True))
+            threshold *= expit(top) if self.network.logits else max(top, 0.0)
+        floor = float(logit(threshold)) if self.network.logits else threshold
+        peaks = find_peaks(maps, floor, settings.window, settings.refine)
+        scores = expit(peaks.height) if self.network.logits else peaks.height
+        cells = []
+        for number, piece in enumerate(batch):
+            mine = slice(*np.searchsorted(peaks.image, [number, number + 1]))
+            pixel = peaks.pixel[mine] + [part.start for part in piece.tile.window]
+            owned = piece.tile.owns(pixel)
+            points = piece.grid.to_source((pixel + peaks.offset[mine])[owned])
+            cells.append(Cells(points.astype(np.float32), scores[mine][owned]))
+        return cells

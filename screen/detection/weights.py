@@ -1,0 +1,46 @@
+"""Networks to and from model files, and the device and precision that they run in."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from screen.detection.networks import Network, build_network
+from screen.detection.spec import METADATA_KEY, ModelFile, ModelSpec
+from screen.errors import InputError
+from screen.storage import write_atomically
+
+
+def save_model(network: Network, spec: ModelSpec, path: Path) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: spec.model_dump_json()}))
+
+
+def load_network(model: ModelFile) -> Network:
+    network, tensors = build_network(model.spec.network), safetensors.torch.load(model.content)
+    damaged = f"{model.name}: the model is damaged: {{}}. Copy it again, or train it again."
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise InputError(damaged.format("its weights do not fit its network")) from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(damaged.format("some weights are not numbers"))
+    return network
+
+
+def choose_device(name: str) -> torch.device:
+    """Resolve `auto`, `cpu` or `cuda`. Asking for a GPU that is not there is an error."""
+    available = name != "cpu" and torch.cuda.is_available()
+    if name == "cuda" and not available:
+        raise InputError(
+            f"--device cuda was asked for, but torch {torch.__version__} sees no GPU. "
+            "Check the driver and CUDA_VISIBLE_DEVICES, or use --device cpu."
+        )
+    return torch.device("cuda" if available else "cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Say whether the device computes in bfloat16 natively. Where it is emulated, it is slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,1 @@
+"""Clusters, task graphs and run folders. What a task computes is decided elsewhere."""

@@ -1,0 +1,96 @@
+"""Bringing a run folder's tables up to date."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from time import monotonic
+
+from screen.detection import layout
+from screen.engine.cluster import Pools
+from screen.engine.detect_tasks import DetectJob
+from screen.engine.dispatch import Dispatcher
+from screen.engine.folder import Record, RunFolder
+from screen.engine.graph import Graphs
+from screen.engine.measure_tasks import MeasureJob
+from screen.engine.parts import Ledger, Part
+from screen.fingerprint import fingerprint
+from screen.monolayer import well
+from screen.progress import show_progress
+from screen.settings import Settings
+from screen.stopwatch import Stopwatch
+from screen.storage import Location
+
+log = logging.getLogger(__name__)
+LIBRARIES = ("platescreen", "torch", "numpy", "scipy", "distributed", "zarr", "pyarrow")
+
+
+@dataclass
+class Result:
+    """What a run did. The tables are in `folder`."""
+
+    folder: Location
+    wells: int = 0
+    kept: int = 0
+    """How many of the wells were already done."""
+    failures: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The reason for each failed (plate, well). Running again retries them."""
+    diameter: float | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    """Worker time spent in each stage."""
+    workers: dict[str, set[str]] = field(default_factory=dict)
+    """The names of the workers that did the `detect` and the `measure` tasks."""
+
+
+@dataclass(frozen=True)
+class Work:
+    plates: Iterable[list[Part]]
+    """Each plate's parts. They are asked for only as the cluster needs them."""
+    images_a_well: dict[str, int]
+    """For each plate, a guess for the progress bar."""
+    detect: DetectJob | None = None
+
+
+def execute(
+    work: Work,
+    folder: RunFolder,
+    record: Record,
+    settings: Settings,
+    pools: Pools,
+    still_held: Callable[[], None],
+) -> Result:
+    """Write `record`, and do every part that is not done. `record` names the plates and the pixel size."""
+    job, began = work.detect, monotonic()
+    detection = job and fingerprint(job.model.digest, job.diameter, job.exact, layout.VERSION, well.VERSION)
+    record.method = fingerprint(detection, settings.monolayer.model_dump(), record.pixel_size, well.VERSION)
+    record.settings = settings.model_dump(mode="json", exclude={"train", "cluster", "scheduler"})
+    record.versions = {name: version(name) for name in LIBRARIES}
+    folder.save(record)
+    ledger, stopwatch = Ledger(folder, record.method, detection), Stopwatch()
+    result = Result(folder.root, sum(map(len, record.plates.values())), diameter=record.diameter)
+    guesses = {plate: len(wells) * work.images_a_well[plate] for plate, wells in record.plates.items()}
+    graphs = Graphs(
+        pools, MeasureJob(folder, settings.monolayer, record.pixel_size, record.method, detection), job
+    )
+
+    def outstanding() -> Iterator[Part]:
+        for parts in work.plates:
+            done = [part for part in parts if ledger.is_done(part)]
+            progress.total += sum(len(part.images) for part in parts) - guesses[parts[0].plate]
+            progress.skip(sum(len(part.images) for part in done))
+            result.kept += sum(len(part.wells) for part in done)
+            yield from ledger.outstanding(parts)
+
+    with show_progress("Detecting and measuring" if job else "Measuring", sum(guesses.values())) as progress:
+        for receipt in Dispatcher(graphs, progress, still_held).run(outstanding()):
+            result.failures |= {(receipt.plate, name): reason for name, reason in receipt.failures.items()}
+            stopwatch.add(receipt.seconds)
+            for role, names in receipt.workers.items():
+                result.workers.setdefault(role, set()).update(names)
+    ledger.finish()
+    result.seconds = dict(stopwatch.seconds)
+    kept = f" ({result.kept:,} were already done)" if result.kept else ""
+    log.info(
+        "%s wells%s are in %s, after %.1f s.", f"{result.wells:,}", kept, folder.root, monotonic() - began
+    )
+    return result

@@ -1,0 +1,184 @@
+"""A run folder: its record, its parts, and the receipts that say which parts are done."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from screen.engine.lock import LOCK, locked
+from screen.errors import InputError
+from screen.storage import DRAFTS, Location, list_stamps, read_many, retrying, write_atomically
+from screen.tables.schemas import TABLES
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+RECORD_KEY = "platescreen_run"
+POINTS, RECEIPTS = "points", "receipts"
+
+
+class Estimate(BaseModel):
+    diameter: float
+    model: str
+    channels: list[str]
+    """The model's digest and the channels that it was estimated with. With others, it is estimated again."""
+
+
+class Record(BaseModel):
+    """What was asked of the folder's latest run, and what stays frozen for the next."""
+
+    format_version: int = FORMAT_VERSION
+    assay: str = "scratch"
+    source: str = "images"
+    """`images` for `run`, and `points` for `measure`."""
+    plates: dict[str, list[str]] = {}
+    """Each plate's wells."""
+    images: dict[str, str] = {}
+    """Where each plate is stored: a URL, an absolute path, or a path within the folder."""
+    channels: dict[str, str] = {}
+    """The channel that each plate's cells were found in."""
+    estimate: Estimate | None = None
+    diameter: float | None = None
+    pixel_size: float | None = None
+    model: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    method: str = ""
+    """A fingerprint of all that decides the tables, apart from the images."""
+
+
+class Receipt(BaseModel):
+    """Written last for a part, and removed first."""
+
+    plate: str
+    wells: list[str]
+    method: str
+    inputs: str
+    """A fingerprint of the part's images or points."""
+    failures: dict[str, str]
+    """The reason for each failed well."""
+    seconds: dict[str, float]
+    """Worker time spent in each stage."""
+    workers: dict[str, list[str]]
+    """Who detected and who measured."""
+
+
+class RunFolder:
+    def __init__(self, root: Location) -> None:
+        self.root = root
+
+    def record(self) -> Record:
+        """Return the record of an existing run."""
+        try:
+            stored = json.loads((self.root / RECORD).read_bytes())
+            version = stored[RECORD_KEY]["format_version"]
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.root}: the run has format {version}, and this platescreen reads up to "
+                    f"{FORMAT_VERSION}. Upgrade platescreen."
+                )
+            return Record.model_validate(stored[RECORD_KEY])
+        except (
+            FileNotFoundError,
+            NotADirectoryError,
+            KeyError,
+            TypeError,
+            json.JSONDecodeError,
+            ValidationError,
+        ) as error:
+            raise InputError(
+                f"{self.root}: this is not a platescreen run. Give the folder that -o named."
+            ) from error
+
+    def check_usable(self, source: str, plates: Collection[str]) -> Record:
+        """Return the record to carry on from, having refused a folder that holds anything else."""
+        elsewhere = "It is left alone; choose another folder with -o."
+        if self.root.is_file():
+            raise InputError(f"{self.root}: this is a file, not a folder. {elsewhere}")
+        if not self.root.exists() or all(_is_scrap(path.name) for path in self.root.iterdir()):
+            return Record(source=source)
+        if not (self.root / RECORD).exists():
+            raise InputError(
+                f"{self.root}: the folder is not empty, and is not a platescreen run. {elsewhere}"
+            )
+        record = self.record()
+        if record.source != source:
+            raise InputError(
+                f"{self.root}: the folder holds a run on {record.source}, not {source}. {elsewhere}"
+            )
+        if others := sorted(set(record.plates) - set(plates)):
+            raise InputError(
+                f"{self.root}: the folder holds results for plate {', '.join(others[:5])}, which the input lacks. "
+                "To add plates, give the earlier ones too. Otherwise choose another folder with -o."
+            )
+        return record
+
+    @contextmanager
+    def writing(self, source: str, plates: Collection[str]) -> Iterator[tuple[Record, Callable[[], None]]]:
+        """Lock the folder. Yield its record, and a check that the lock is still held."""
+        self.check_usable(source, plates)
+        if isinstance(self.root, Path):
+            try:
+                self.root.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"{self.root}: cannot make the folder ({error.strerror}). Choose another."
+                ) from error
+        with locked(self.root) as still_held:
+            record = self.check_usable(source, plates)
+            self.save(record)
+            yield record, still_held
+
+    def save(self, record: Record) -> None:
+        content = json.dumps({RECORD_KEY: record.model_dump(mode="json")}).encode()
+        retrying(lambda: write_atomically(self.root / RECORD, content))
+
+    def part(self, table: str, name: str) -> Location:
+        return self.root / table / f"{name}.parquet"
+
+    def stored(self, table: str) -> set[str]:
+        """Return the names of the parts that `table` has."""
+        return {
+            name.rpartition(".")[0] for name in list_stamps(self.root / table) if not name.startswith(".")
+        }
+
+    def receipts(self) -> dict[str, Receipt]:
+        """Return the receipts of the parts that are whole, by the parts' names."""
+        names = sorted(set.intersection(*map(self.stored, (*TABLES, RECEIPTS))))
+        try:
+            texts = read_many(self.root / RECEIPTS, [f"{name}.json" for name in names])
+        except FileNotFoundError:
+            return self.receipts()  # A run in progress has just withdrawn one.
+        receipts = {}
+        for name, text in zip(names, texts, strict=True):
+            with suppress(ValidationError):  # Cut short by a power failure, so the part is redone.
+                receipts[name] = Receipt.model_validate_json(text)
+        return receipts
+
+    def withdraw(self, name: str) -> None:
+        """Remove a part's rows from the tables, and keep its points."""
+        (self.root / RECEIPTS / f"{name}.json").unlink(missing_ok=True)
+        for table in TABLES:
+            self.part(table, name).unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Remove the drafts that a killed run left."""
+        if isinstance(self.root, Path):
+            for folder in (".", *TABLES, POINTS, RECEIPTS):
+                for draft in (self.root / folder).glob(DRAFTS):
+                    draft.unlink(missing_ok=True)
+
+    def write_receipt(self, name: str, receipt: Receipt) -> None:
+        retrying(
+            lambda: write_atomically(
+                self.root / RECEIPTS / f"{name}.json", receipt.model_dump_json().encode()
+            )
+        )
+
+
+def _is_scrap(name: str) -> bool:
+    """Say whether a file is one that we, or a file browser, leave in a folder that is empty to its user."""
+    return name in (LOCK, ".DS_Store", "Thumbs.db") or fnmatch(name, DRAFTS)

@@ -1,0 +1,1 @@
+"""Plates: well names, image files, manifests and OME-Zarr."""

@@ -1,0 +1,129 @@
+"""Single grey planes from TIFF, PNG and JPEG files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from PIL import Image, JpegImagePlugin, PngImagePlugin
+
+from screen.errors import InputError
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+# Opening by format skips Pillow's limit on pixels, which is below a whole-well mosaic. We set our own.
+PICTURES = {
+    ".png": PngImagePlugin.PngImageFile,
+    ".jpg": JpegImagePlugin.JpegImageFile,
+    ".jpeg": JpegImagePlugin.JpegImageFile,
+}
+SUFFIXES = (*TIFF_SUFFIXES, *PICTURES)
+MOST_PIXELS = 2**31
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Return the images in `folder`, less hidden files and our own overlays."""
+    files = (path for path in folder.glob("[!.]*") if not path.name.endswith(".overlay.png"))
+    images = sorted(path for path in files if path.suffix.lower() in SUFFIXES)
+    if not images:
+        raise InputError(f"{folder}: the folder holds no images ({', '.join(SUFFIXES)}). Check the path.")
+    return images
+
+
+def check_size(name: object, shape: tuple[int, int]) -> None:
+    if shape[0] * shape[1] > MOST_PIXELS:
+        raise InputError(
+            f"{name}: {shape[0]} x {shape[1]} is over the limit of {MOST_PIXELS:,} pixels. Split it into fields."
+        )
+
+
+def read_shape(path: Path) -> tuple[int, int]:
+    """Return an image's height and width from its header, refusing what `read_image` would refuse by it."""
+    with _opened(path) as file:
+        return _shape(path, file)
+
+
+def read_image(path: Path) -> NDArray:
+    """Return the 2D pixels of a grey, palette or RGB image.
+
+    Colour becomes the brightest of red, green and blue, so a stain shown in one colour keeps its values.
+    """
+    pixels, palette = _stored_pixels(path)
+    if pixels.ndim == 3:
+        pixels = np.maximum.reduce([pixels[..., colour] for colour in range(3 if pixels.shape[2] > 2 else 1)])
+    # A palette in grey, or in one colour, says how bright each index is. A false-colour one only decorates them.
+    if palette is not None and (np.diff(palette[np.argsort(palette.sum(axis=1))], axis=0) >= 0).all():
+        brightness = palette.max(axis=1)
+        if (np.diff(brightness[: pixels.max() + 1]) < 0).any():
+            pixels = brightness.astype(np.uint8 if brightness.max() < 256 else np.uint16)[pixels]
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise InputError(
+            f"{path}: some pixels are NaN or infinite. Save the image with numbers in every pixel."
+        )
+    return pixels.astype(np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="), copy=False)
+
+
+def read_labels(path: Path) -> NDArray[np.int64]:
+    """Return a mask's labels: its values, its palette's indices, or a number for each colour."""
+    labels = _stored_pixels(path)[0].astype(np.int64)
+    return labels if labels.ndim == 2 else labels[..., :3] @ (1 << 16) ** np.arange(min(labels.shape[2], 3))
+
+
+def _stored_pixels(path: Path) -> tuple[NDArray, NDArray | None]:
+    """Return the pixels as stored, with any colours last, and the palette if there is one."""
+    with _opened(path) as file:
+        _shape(path, file)
+        return _tiff_pixels(file) if isinstance(file, tifffile.TiffFile) else _picture_pixels(path, file)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tifffile.TiffFile | Image.Image]:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the path.")
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: this is not a kind of image that can be read. Use {', '.join(SUFFIXES)}.")
+    try:
+        with tifffile.TiffFile(path) if suffix in TIFF_SUFFIXES else PICTURES[suffix](path) as file:
+            yield file
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Decoders raise many kinds.
+        raise InputError(
+            f"{path}: the image is damaged, or is not {suffix} ({error}). Export it again."
+        ) from error
+
+
+def _shape(path: Path, file: tifffile.TiffFile | Image.Image) -> tuple[int, int]:
+    if isinstance(file, tifffile.TiffFile):
+        sizes = file.series[0].sizes
+        height, width = file.pages.first.imagelength, file.pages.first.imagewidth
+        planes = int(np.prod(list(sizes.values()))) // (height * width * file.pages.first.samplesperpixel)
+        planes *= sum(series.shape == file.series[0].shape for series in file.series)
+    else:
+        (width, height), planes = file.size, getattr(file, "n_frames", 1)
+    if planes > 1:
+        raise InputError(
+            f"{path}: the file holds {planes} planes. Save each time and channel as its own file."
+        )
+    check_size(path, (height, width))
+    return height, width
+
+
+def _tiff_pixels(file: tifffile.TiffFile) -> tuple[NDArray, NDArray | None]:
+    page = file.pages.first
+    pixels = page.asarray(maxworkers=1)
+    if page.axes.startswith("S"):
+        pixels = np.moveaxis(pixels, 0, -1)
+    palette = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
+    return pixels, None if palette is None else palette.T.astype(int)
+
+
+def _picture_pixels(path: Path, file: Image.Image) -> tuple[NDArray, NDArray | None]:
+    if file.format == "PNG" and file.mode in ("RGB", "RGBA", "LA"):
+        from imagecodecs import png_decode  # Pillow cuts 16-bit colour to 8 bits.
+
+        return png_decode(path.read_bytes()), None
+    palette = np.reshape(file.getpalette() or [], (-1, 3)) if file.mode == "P" else None
+    return np.asarray(file), palette

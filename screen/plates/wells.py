@@ -1,0 +1,30 @@
+"""Well names. One spelling, `A01`, is used everywhere past the door."""
+
+import re
+from functools import lru_cache
+
+_WELL = re.compile(r"([A-Z]{1,2})[ _/-]?0*([1-9]\d{0,2})")
+
+
+@lru_cache(maxsize=8192)
+def split_well(name: str) -> tuple[str, int]:
+    """Return the row and column of `A01`, `a1` or `A-1`. Raise ValueError for anything else."""
+    parts = _WELL.fullmatch(name.strip().upper())
+    if not parts:
+        raise ValueError(f"{name!r} is not a well. Write a row and a column, such as A01.")
+    return parts[1], int(parts[2])
+
+
+def spell_well(name: str) -> str:
+    row, column = split_well(name)
+    return f"{row}{column:02}"
+
+
+def well_position(name: str) -> tuple[int, int]:
+    """Return the row and column, counted from 0. As a sort key, it puts row B before row AA."""
+    row, column = split_well(name)
+    return sum(26**place * (ord(letter) - 64) for place, letter in enumerate(row[::-1])) - 1, column - 1
+
+
+def row_name(index: int) -> str:
+    return (row_name(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)

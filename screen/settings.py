@@ -1,0 +1,109 @@
+"""Every setting, from defaults, a YAML file and options, checked once."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError
+
+from screen.analysis.settings import AnalysisSettings
+from screen.detection.recipe import Recipe
+from screen.engine.settings import ClusterSettings
+from screen.errors import InputError
+from screen.frozen import Frozen
+from screen.monolayer.settings import MonolayerSettings
+from screen.plates.settings import Controls
+
+
+class Settings(Frozen):
+    assay: Literal["scratch"] | None = None
+    """Needed only for plates with several z planes: `scratch` projects them."""
+    channel: str | None = Field(None, coerce_numbers_to_str=True)
+    """The channel to find cells in. By default the only one, or the only one named as nuclear."""
+    pattern: str | None = None
+    """A regular expression with named groups, for file names that are not recognised."""
+    platemap: Path | None = None
+    """What is in each well. With it, a run ends with hits."""
+    model: Path | None = None
+    """A detector written by `train`. By default, the shipped one."""
+    diameter: float | None = Field(None, ge=2, le=1000)
+    """The typical width, in pixels, of what the stain shows. By default it is estimated."""
+    pixel_size: float | None = Field(None, gt=0)
+    """In µm. By default the plate's own, if it has one."""
+    tile: int = Field(2560, ge=32)
+    """The side, in source pixels, of the pieces that an image is cut into. It changes no result."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` runs the network in 16 bits on a GPU, and on a CPU that has bfloat16."""
+    workers: int | None = Field(None, ge=1, le=1024)
+    """The CPU workers of a local cluster. By default, one a core."""
+    scheduler: str | None = None
+    """The address of a running Dask scheduler to use instead."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """A table's own names for our columns, as in `well: well_position`."""
+    controls: Controls = Controls()
+    cluster: ClusterSettings = ClusterSettings()
+    monolayer: MonolayerSettings = MonolayerSettings()
+    analysis: AnalysisSettings = AnalysisSettings()
+    train: Recipe = Recipe()
+
+
+def load_settings(config: str | Path | None, options: dict[str, Any]) -> Settings:
+    """Return the settings in the file `config`, overridden by the `options` that are not None."""
+    stored = _read_yaml(Path(config)) if config else {}
+    if config:
+        _validate(stored, f"{config}: ")
+    return _validate(_merge(stored, options), "")
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        stored = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the settings ({error.strerror}). Check --config.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: this is not valid YAML. Correct it: {error}") from error
+    if not isinstance(stored, dict):
+        raise InputError(f"{path}: settings are lines of `name: value`. See configs/example.yaml.")
+    for name in ("model", "platemap"):
+        if isinstance(stored.get(name), str):
+            stored[name] = path.parent / stored[name]
+    return {
+        name: value
+        for name, value in stored.items()
+        if value is not None or name not in Settings.model_fields
+    }
+
+
+def _merge(stored: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(stored)
+    for name, value in options.items():
+        if isinstance(value, dict):
+            merged[name] = _merge(stored.get(name) or {}, value)
+        elif value is not None:
+            merged[name] = value
+    return merged
+
+
+def _validate(values: dict[str, Any], source: str) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise InputError(source + " ".join(map(_explain, error.errors()))) from error
+
+
+def _explain(problem: Any) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        return f"The setting `{name}` cannot be {problem['input']!r}. {problem['msg'].removeprefix('Value error, ')}."
+    close = get_close_matches(name, _names(Settings), n=1)
+    return f"There is no setting `{name}`. " + (f"Did you mean `{close[0]}`?" if close else "Remove it.")
+
+
+def _names(group: type[BaseModel]) -> list[str]:
+    names = list(group.model_fields)
+    for name, field in group.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            names += [f"{name}.{inner}" for inner in _names(type(field.default))]
+    return names

@@ -1,0 +1,1 @@
+"""Tables: schemas, Parquet parts and queries."""

@@ -1,0 +1,1 @@
+"""The public verbs. The command line and the Python API both call these, and nothing else."""

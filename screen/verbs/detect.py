@@ -1,0 +1,113 @@
+"""`detect`: loose images to a table of cells, with no cluster."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from screen.detection.detector import Detector
+from screen.detection.layout import Cells
+from screen.detection.size import announce, spread_out
+from screen.detection.sizing import estimate_diameter
+from screen.detection.spec import read_model
+from screen.errors import InputError
+from screen.overlay import FOUND, write_overlay
+from screen.plates.images import list_images, read_image, read_shape
+from screen.progress import show_progress
+from screen.settings import Settings, load_settings
+from screen.storage import listed, storage_errors, write_atomically
+from screen.tables.files import to_csv, write_parquet
+
+log = logging.getLogger(__name__)
+COLUMNS = ["image", "y", "x", "score"]
+
+
+def detect(
+    images: str | Path | Iterable[str | Path],
+    out: str | Path | None = None,
+    *,
+    overlays: str | Path | None = None,
+    config: str | Path | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Return the cells of image files, or of folders of them: `image, y, x, score`.
+
+    `out` also saves them, as CSV or Parquet. `overlays` is a folder for pictures of what was found.
+    """
+    settings = load_settings(config, options)
+    named = [Path(str(path)) for path in listed(images)]
+    paths = list(
+        dict.fromkeys(file for path in named for file in (list_images(path) if path.is_dir() else [path]))
+    )
+    for path in paths:
+        read_shape(path)
+    if out:
+        _check_output(Path(out))
+    pictures = overlay_paths(paths, Path(overlays)) if overlays else {}
+    detector = load_detector(settings)
+    diameter, found = settings.diameter or estimate(detector, paths), []
+    with storage_errors(Path(out or overlays or ".")), show_progress("Detecting", len(paths)) as progress:
+        for path in paths:
+            found.append(detector.detect(pixels := read_image(path), diameter, settings.tile))
+            if pictures:
+                write_overlay(pixels, {FOUND: found[-1].points}, diameter, pictures[path])
+            progress.advance()
+        cells = _table(paths, found)
+        if out and Path(out).suffix.lower() == ".csv":
+            write_atomically(Path(out), to_csv(cells).encode())
+        elif out:
+            write_parquet(pa.Table.from_pandas(cells, preserve_index=False), Path(out))
+    log.info("Found %s cells in %d image%s.", f"{len(cells):,}", len(paths), "s" * (len(paths) > 1))
+    return cells
+
+
+def load_detector(settings: Settings) -> Detector:
+    return Detector.load(read_model(settings.model), settings.device, exact=settings.precision == "float32")
+
+
+def estimate(detector: Detector, paths: Sequence[Path]) -> float | None:
+    """Estimate one diameter for all the images, if the model needs one."""
+    if not detector.spec.network.rescales:
+        return None
+    return announce(estimate_diameter(detector, map(read_image, spread_out(sorted(paths)))))
+
+
+def overlay_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """Name each image's overlay. Images of one name, from different folders, are numbered."""
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file. Give --overlays a folder.")
+    distinct = len({path.stem for path in images}) == len(images)
+    return {
+        path: folder / f"{path.stem}{'' if distinct else f'-{n}'}.overlay.png"
+        for n, path in enumerate(images, 1)
+    }
+
+
+def _check_output(out: Path) -> None:
+    """Allow a new file, or an earlier table of cells."""
+    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(
+            f"{out}: the cells are written to one file. Give -o a name that ends in .csv or .parquet."
+        )
+    if not out.exists() or not out.stat().st_size:
+        return
+    try:
+        columns = list(
+            (pd.read_csv(out, nrows=0) if out.suffix.lower() == ".csv" else pd.read_parquet(out)).columns
+        )
+    except ValueError:
+        columns = []
+    if columns != COLUMNS:
+        raise InputError(
+            f"{out}: the file holds something other than detected cells, and is left alone. Choose another name."
+        )
+
+
+def _table(paths: Sequence[Path], found: Sequence[Cells]) -> pd.DataFrame:
+    names = pd.array([str(path) for path in paths], "str").repeat([len(cells.scores) for cells in found])
+    points, scores = (np.concatenate(values) for values in zip(*found, strict=True))
+    return pd.DataFrame(dict(zip(COLUMNS, (names, *points.T, scores), strict=True)))

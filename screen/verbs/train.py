@@ -1,0 +1,164 @@
+"""`train` and `evaluate`: fitting and scoring a detector on labelled images."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from screen.detection.detector import Detector
+from screen.detection.examples import Example
+from screen.detection.scoring import Tally, match
+from screen.detection.size import spread_out
+from screen.detection.sizing import diameter_from_dots
+from screen.detection.spec import NETWORK_DIAMETER, ModelSpec, read_model
+from screen.detection.training import Trainer
+from screen.detection.validation import hold_out
+from screen.detection.weights import choose_device
+from screen.errors import InputError
+from screen.labelled import read_labelled
+from screen.overlay import FALSE, FOUND, MISSED, write_overlay
+from screen.progress import show_progress
+from screen.settings import Settings, load_settings
+from screen.storage import storage_errors
+from screen.verbs.detect import estimate, load_detector, overlay_paths
+
+log = logging.getLogger(__name__)
+PUBLISHED_RADIUS = 10.0
+
+
+def train(
+    data: str | Path,
+    out: str | Path,
+    *,
+    minutes: float | None = None,
+    seed: int | None = None,
+    credit: str | None = None,
+    config: str | Path | None = None,
+    **options: Any,
+) -> ModelSpec:
+    """Train a detector on the labelled images in `data`, write it to `out`, and return its description.
+
+    By default the shipped model is fine-tuned. Interrupted, the same call goes on from its last epoch.
+    """
+    settings = load_settings(config, options)
+    overrides = {
+        name: value
+        for name, value in {"minutes": minutes, "seed": seed, "credit": credit}.items()
+        if value is not None
+    }
+    # A budget in minutes is asked for here, so it beats a number of steps from the file.
+    overrides = settings.train.model_dump() | overrides | ({"steps": None} if minutes else {})
+    recipe, out = load_settings(None, {"train": overrides}).train, Path(out)
+    if recipe.network and settings.model:
+        raise InputError("train.network trains from scratch, and --model fine-tunes. Give only one.")
+    if out.exists():
+        raise InputError(
+            f"{out}: this exists already, and is left alone. Delete it, or choose another name with -o."
+        )
+    start, device = None if recipe.network else read_model(settings.model), choose_device(settings.device)
+    examples = _with_diameters(list(read_labelled(Path(data), settings.columns).values()), settings)
+    learn, judge = hold_out(examples, recipe.held_out, recipe.seed)
+    if not any(len(example.points) for example in judge):
+        raise InputError(
+            f"{data}: training needs at least two images with cells, since one is held out. Add another."
+        )
+    if unknown := set(recipe.shares) - {example.stain for example in examples}:
+        raise InputError(
+            f"{data}: train.shares names {', '.join(sorted(unknown))}, which is not a folder here. Remove it."
+        )
+    cells = sum(len(example.points) for example in learn)
+    log.info(
+        "Learning from %s cells in %d images on the %s; %d held out.",
+        f"{cells:,}",
+        len(learn),
+        "GPU" if device.type == "cuda" else "CPU",
+        len(judge),
+    )
+    with storage_errors(out), show_progress("Training", 1, unit="") as progress:
+        spec = Trainer(learn, judge, recipe, start, device).fit(
+            out, lambda done: progress.advance(done - progress.done)
+        )
+    log.info(
+        "Wrote %s: %s on the held-out images.", out, ", ".join(f"{k} {v:.3f}" for k, v in spec.scores.items())
+    )
+    return spec
+
+
+def _with_diameters(examples: list[Example], settings: Settings) -> list[Example]:
+    """Masks give each image's diameter. Dots need --diameter, or an estimate for each stain."""
+    found = {}
+    for stain in sorted({example.stain for example in examples}):
+        group = [example for example in examples if example.stain == stain]
+        known = [example.diameter for example in group if example.diameter]
+        dotted = [example for example in group if len(example.points)]
+        if settings.diameter or known or not dotted:
+            found[stain] = settings.diameter or (float(np.median(known)) if known else NETWORK_DIAMETER)
+        else:
+            sizer = load_detector(settings)
+            sizer = sizer if sizer.spec.network.rescales else Detector.load(read_model(None), settings.device)
+            found[stain], basis = diameter_from_dots(sizer, spread_out(dotted, 8))
+            log.info(
+                "Cells%s are about %g px wide, from %s. To override this, give --diameter.",
+                stain and f" in {stain}",
+                found[stain],
+                basis,
+            )
+    return [
+        example if example.diameter else replace(example, diameter=found[example.stain])
+        for example in examples
+    ]
+
+
+def evaluate(
+    data: str | Path, *, overlays: str | Path | None = None, config: str | Path | None = None, **options: Any
+) -> pd.DataFrame:
+    """Score a detector on the labelled images in `data`: a row for one cell radius, and one for 10 px.
+
+    Detection sees no label, as in `detect`. Cells within a radius of the border are not counted.
+    """
+    settings = load_settings(config, options)
+    detector, labelled = load_detector(settings), read_labelled(Path(data), settings.columns)
+    pictures = overlay_paths(list(labelled), Path(overlays)) if overlays else {}
+    diameter = settings.diameter or estimate(detector, list(labelled))
+    # The radius comes from the labels where it can, so that a model cannot widen its own tolerance.
+    examples = _with_diameters(
+        list(labelled.values()),
+        settings.model_copy(update={"model": None}) if not settings.diameter else settings,
+    )
+    tallies: dict[str, list[Tally]] = {"cell radius": [], "10 px": []}
+    with storage_errors(Path(overlays or ".")), show_progress("Evaluating", len(examples)) as progress:
+        for path, example in zip(labelled, examples, strict=True):
+            found, radius = (
+                detector.detect(example.image, diameter, settings.tile).points,
+                (example.diameter or 0) / 2,
+            )
+            near, far = (
+                match(found, example.points, r).inside(example.image.shape, radius)
+                for r in (radius, PUBLISHED_RADIUS)
+            )
+            tallies["cell radius"].append(near.tally)
+            tallies["10 px"].append(far.tally)
+            if pictures:
+                write_overlay(
+                    example.image,
+                    dict(zip((FOUND, FALSE, MISSED), near, strict=True)),
+                    example.diameter,
+                    pictures[path],
+                )
+            progress.advance()
+    radii = float(np.median([(example.diameter or 0) / 2 for example in examples])), PUBLISHED_RADIUS
+    return pd.DataFrame(
+        _scores(within, radius, each) for (within, each), radius in zip(tallies.items(), radii, strict=True)
+    )
+
+
+def _scores(within: str, radius: float, images: Sequence[Tally]) -> dict[str, Any]:
+    total = Tally(*map(sum, zip(*images, strict=True)))
+    miscounted, labelled = sum(abs(image.false - image.missed) for image in images), total.true + total.missed
+    figures = {name: getattr(total, name) for name in ("precision", "recall", "f1")}
+    count_error = miscounted / labelled if labelled else np.nan
+    return {"within": within, "radius_px": radius, **figures, "count_error": count_error, **total._asdict()}
