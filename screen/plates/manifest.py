@@ -10,22 +10,39 @@ from numpy.typing import NDArray
 
 from screen.errors import InputError
 from screen.plates.sources import Source
-from screen.plates.wells import spell_well
+from screen.plates.wells import join_well, spell_well
 from screen.sheets import Sheet, read_sheet
 
 REQUIRED = ("path", "plate", "well")
 OPTIONAL = ("time_h", "field", "channel", "z", "field_y", "field_x")
 UNNAMED_CHANNEL = "0"
+PLACE_SYNONYMS = {
+    "plate": ("Metadata_Plate", "plate_id", "plate_name", "plate_barcode", "barcode", "assay_plate_barcode"),
+    "well": ("well_position", "Metadata_Well", "well_id", "well_name", "wells", "destination_well"),
+    "row": ("well_row", "Metadata_Row"),
+    "column": ("col", "well_column", "well_col", "Metadata_Column", "Metadata_Col"),
+}
 
 
 def read_wells(sheet: Sheet) -> NDArray:
-    """Return the `well` column, spelled `A01`."""
-    codes, names = pd.factorize(sheet.text("well"))
+    """Return the `well` column, or else `row` and `column` joined, spelled `A01`."""
+    if "well" in sheet:
+        given = sheet.text("well")
+    elif "row" in sheet and "column" in sheet:
+        given = sheet.text("row") + "\n" + sheet.text("column")
+    else:
+        raise InputError(
+            f"{sheet.path}: there is no `well` column, nor a `row` and a `column`; the header has "
+            f"{', '.join(sheet.frame)[:300]}. Add one, or say which it is with --column well=NAME."
+        )
+    codes, names = pd.factorize(given)
     for code, name in enumerate(names):
         try:
-            names[code] = spell_well(name)
+            # Quotes and apostrophes are how people keep a spreadsheet from dropping the 0 of 03.
+            parts = [part.strip("\"'") for part in name.split("\n", 1)]
+            names[code] = spell_well(name) if "well" in sheet else join_well(*parts)
         except ValueError as error:
-            raise sheet.error(int((codes == code).argmax()), str(error)) from error
+            raise sheet.error(int((codes == code).argmax()), str(error), "well") from error
     return names[codes]
 
 

@@ -3,23 +3,30 @@
 import re
 from functools import lru_cache
 
-_WELL = re.compile(r"([A-Z]{1,2})[ _/-]?0*([1-9]\d{0,2})")
+_WELL = re.compile(r"([A-Z]{1,2})[ _/-]*0*([1-9]\d{0,2})|R0*([1-9]\d?)[ _-]?C0*([1-9]\d?)")
 
 
 @lru_cache(maxsize=8192)
 def split_well(name: str) -> tuple[str, int]:
-    """Return the row and column of `A01`, `a1` or `A-1`. Raise ValueError for anything else."""
+    """Return the row and column of `A01`, `a1`, `A - 1` or `r01c01`. Raise ValueError for anything else."""
     parts = _WELL.fullmatch(name.strip().upper())
     if not parts:
-        raise ValueError(f"{name!r} is not a well. Write a row and a column, such as A01.")
-    return parts[1], int(parts[2])
+        raise ValueError(f"{name[:80]!r} is not a well. Write a row and a column, such as A01.")
+    return (parts[1], int(parts[2])) if parts[1] else (row_name(int(parts[3]) - 1), int(parts[4]))
 
 
+@lru_cache(maxsize=8192)
 def spell_well(name: str) -> str:
     row, column = split_well(name)
     return f"{row}{column:02}"
 
 
+def join_well(row: str, column: str) -> str:
+    """Spell the well in a row (letters, or a number from 1) and a column."""
+    return spell_well(f"r{row}c{column}" if row.isdecimal() else f"{row} {column}")
+
+
+@lru_cache(maxsize=8192)
 def well_position(name: str) -> tuple[int, int]:
     """Return the row and column, counted from 0. As a sort key, it puts row B before row AA."""
     row, column = split_well(name)
@@ -27,4 +34,5 @@ def well_position(name: str) -> tuple[int, int]:
 
 
 def row_name(index: int) -> str:
+    """Count A, B ... Z, AA, as the rows of a plate and the columns of a spreadsheet do."""
     return (row_name(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)

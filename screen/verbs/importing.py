@@ -5,9 +5,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from screen.errors import InputError, UnreadableImages
+from screen.plates.channels import choose_channel
+from screen.plates.images import check_size
 from screen.plates.importing import SourcePlate, check_import, group_plates, import_plate
 from screen.plates.manifest import read_manifest
 from screen.plates.plate import Plate
@@ -68,3 +70,29 @@ def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settin
             for plate in plates
             for p in import_plate(plate, folder, settings.pixel_size, threads, progress.advance)
         ]
+
+
+class PlateTraits(NamedTuple):
+    """What must be known of a plate before any work."""
+
+    channel: str
+    pixel_size: float | None
+    images_a_well: int
+
+
+def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
+    if isinstance(plate, Plate):
+        field = plate.first_field()
+        check_size(plate.root, field.shape)
+        channels, depth, pixel_size, images = (
+            field.channels,
+            field.sizes["z"],
+            field.pixel_size,
+            len(field.times),
+        )
+    else:
+        channels, depth, pixel_size = plate.channels, plate.depth, None
+        images = len({(source.time_h, source.field) for source in plate.sources})
+    if depth > 1 and not settings.assay:
+        raise InputError(f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch.")
+    return PlateTraits(choose_channel(plate.name, channels, settings.channel), pixel_size, images)

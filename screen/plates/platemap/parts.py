@@ -1,0 +1,117 @@
+"""The tables and grids of a map's file, each as a table of wells, and the plate that each is for."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from screen.plates.manifest import read_wells
+from screen.plates.platemap.columns import check_perturbation, wanted_columns
+from screen.plates.platemap.grids import Grid, corners, find_grids
+from screen.sheets import Sheet, read_sheet
+from screen.sheets.headers import Wanted, plain
+from screen.sheets.pages import HEADER_WITHIN, Page, read_pages
+from screen.sheets.reading import table_on
+
+log = logging.getLogger(__name__)
+_PLATE_TITLE = re.compile(r"(?:plate|barcode)\s*[:=]\s*(.+)|(plate[ _#-]*\d+)", re.IGNORECASE)
+_NO_NAME = ("", "row", "rows", "well", "wells", "rowcol", "rowcolumn")
+
+
+@dataclass(frozen=True)
+class Part:
+    sheet: Sheet
+    title: str | None = None
+    plate: str | None = None
+    """For a part without a `plate` column. None stands for every plate."""
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that say what is in a well."""
+        return [name for name in self.sheet.frame if name not in ("plate", "well", "row", "column")]
+
+
+def read_parts(path: Path, renamed: Mapping[str, str]) -> list[Part]:
+    wanted = wanted_columns((), renamed)
+    pages = read_pages(path, lambda row: (_names_wells(row, wanted), bool(corners(row)), wanted.fit(row)))
+    parts, grids = [], []
+    for page in pages:
+        headers = [row for row in page.rows(HEADER_WITHIN) if _names_wells(row, wanted)]
+        if headers:
+            header = max(headers, key=wanted.fit)
+            check_perturbation(page, header, renamed)
+            parts.append(Part(table_on(page, wanted_columns(header, renamed), others=True)))
+        elif found := list(find_grids(page)):
+            grids += [(page, grid) for grid in found]
+        elif len(pages) > 1 and any(map(any, page.rows())):
+            log.info("%s holds neither a table of wells nor a grid, and is left out.", page)
+    if not parts and not grids:
+        read_sheet(path, ["well"], renamed=renamed)  # Raises, saying what the header has instead.
+    return _assign_plates(parts + list(_grid_parts(grids, renamed, bool(parts))))
+
+
+def _names_wells(row: Sequence[str], wanted: Wanted) -> bool:
+    found = wanted.places(row)
+    return ("well" in found or {"row", "column"} <= found.keys()) and not corners(row)
+
+
+def _grid_parts(grids: list[tuple[Page, Grid]], renamed: Mapping[str, str], tables: bool) -> Iterator[Part]:
+    labels = [_label(page, grid, renamed) for page, grid in grids]
+    names = list({plain(label): label for label in labels}.values())
+    wanted = wanted_columns(names, renamed)
+    known = {plain(names[places[0]]): ours for ours, places in wanted.places(names).items()}
+    if len(names) == 1 and not known and not renamed.get("perturbation") and not tables:
+        known = {plain(names[0]): "perturbation"}
+    elif names and not tables:
+        check_perturbation(grids[0][0].path, names, renamed)
+    titles: dict[str | None, str] = {}
+    for (page, grid), label in zip(grids, labels, strict=True):
+        column = known.get(plain(label), f"{label}_grid" if label in wanted.spellings else label)
+        plates = [
+            found[1] or found[2]
+            for found in map(_PLATE_TITLE.fullmatch, [grid.corner, *grid.titles])
+            if found
+        ]
+        if named := plates or [title for title in grid.titles if title != label]:
+            titles[page.name] = named[0]
+        lines, places, wells, values = zip(*grid.cells, strict=True)
+        frame = pd.DataFrame({"well": wells, column: values}, list(lines))
+        yield Part(Sheet(page.path, frame, (), page.name, {column: np.array(places)}), titles.get(page.name))
+
+
+def _label(page: Page, grid: Grid, renamed: Mapping[str, str]) -> str:
+    """Say what a grid holds: its corner does, or else the line above it, or else its sheet's name."""
+    if plain(grid.corner) not in _NO_NAME and not _PLATE_TITLE.fullmatch(grid.corner):
+        return grid.corner
+    names = [*grid.titles[:1], page.name or ""]
+    for name in names:
+        if wanted_columns([name], renamed).places([name]).keys() - {"plate", "well", "row", "column"}:
+            return name
+    if grid.titles and not _PLATE_TITLE.fullmatch(grid.titles[0]):
+        return grid.titles[0]
+    return renamed.get("perturbation", "perturbation")
+
+
+def _assign_plates(parts: list[Part]) -> list[Part]:
+    """Parts that fill one column differently are different plates, named by their titles or their sheets."""
+    loose = [part for part in parts if "plate" not in part.sheet]
+    sharing = defaultdict(list)
+    for part in loose:
+        for column in part.columns:
+            sharing[column].append(part)
+    rivals = [each for column, each in sharing.items() if len({_content(p, column) for p in each}) > 1]
+    for name in (lambda part: part.sheet.name, lambda part: part.title):
+        if rivals and all(len(set(map(name, each)) - {None}) == len(each) for each in rivals):
+            plates = dict.fromkeys(name(part) for each in rivals for part in each)
+            log.info("%s has a layout for each of the plates %s.", parts[0].sheet.path, ", ".join(plates))
+            return [replace(part, plate=name(part)) if name(part) in plates else part for part in parts]
+    return parts
+
+
+def _content(part: Part, column: str) -> frozenset[tuple[str, str]]:
+    return frozenset(zip(read_wells(part.sheet), part.sheet.typed(column), strict=True))
