@@ -134,7 +134,7 @@ WELLS = (
         "string",
         "",
         "The first that applies of `missing`, `failed`, `saturated`, `out_of_focus`, `low_count`, "
-        "`collinear`, `no_wound`, `closed` and `ok`.",
+        "`collinear`, `fragmented`, `no_wound`, `closed` and `ok`.",
     ),
     Column("n_cells", "int32", "", "Cells, each counted once."),
     Column("n_interior", "int32", "", "Interior cells."),

@@ -17,7 +17,7 @@ def corrected_density(sheet: Sheet, tissue: np.ndarray) -> np.ndarray:
     A straggler is in no tissue, and gets the weighted count alone.
     """
     grid, sigma = sheet.grid, SIGMA * sheet.spacing
-    count = grid.smooth(sheet.counts.astype(np.float32), sigma, "constant").ravel()[sheet.nodes]
+    count = grid.smooth(sheet.counts, sigma, "constant").ravel()[sheet.nodes]
     ground = grid.smooth(tissue.astype(np.float32), sigma, "constant").ravel()[sheet.nodes]
     settled = ground > 0.2
     ground = np.where(settled, ground, 1) * np.float32(grid.node_area)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from screen.monolayer.sheet import Sheet
+from screen.monolayer.texture import Texture
 
-MARGIN, REFERENCE = 1.0, 4.0
-"""In grains from the gap: where the cells at the front end, and where those they are compared with do."""
-MOST_SETBACK = 1.25
-"""In grains."""
+STRAGGLER_REACH = 5.5
+"""Stragglers close to the front pass for part of it, and advance it by this many spacings times their
+density over the tissue's."""
+CLOSED_END = 1.6
+"""In cell areas: what the setback takes too much from a gap that is rounded off, not open-ended."""
 
 
 @dataclass(frozen=True)
@@ -20,30 +22,31 @@ class Wound:
     area: float
 
 
-def place_front(sheet: Sheet, gap: np.ndarray, grain: float) -> Wound:
-    """Shrink a gap, which reaches the very centres of the cells round it, by the ground those cells cover.
-
-    The cells within a margin of the gap are given as much area each as the cells just behind them have,
-    and the rest is wound. That needs no model of how cells are arranged, so it holds alike for a lattice
-    and for clumps.
-    """
-    grid, scale = sheet.grid, max(grain, sheet.spacing)
-    distance = _signed_distance(sheet, gap)
-    near = sheet.inside & (distance < MARGIN * scale)
-    behind = sheet.inside & ~near & (distance < REFERENCE * scale)
-    # One cell of the usual area keeps the ratio defined where the gap leaves no room behind the front.
-    nodes_a_cell = (np.count_nonzero(behind) + scale**2 / grid.node_area) / (sheet.counts[behind].sum() + 1)
-    depths = np.sort(distance[near])
-    size = len(depths) - sheet.counts[near & ~gap].sum() * nodes_a_cell
-    least = max(np.searchsorted(depths, -MOST_SETBACK * scale), np.count_nonzero(gap) // 4, 1)
-    size = int(np.clip(round(size), least, max(np.count_nonzero(gap), least)))
-    distance -= np.nextafter(depths[min(size, len(depths)) - 1], np.float32(np.inf))
-    return Wound(distance, sheet.inside & (distance < 0), size * grid.node_area)
+def place_front(sheet: Sheet, gap: np.ndarray, texture: Texture) -> Wound | None:
+    """Shrink a gap, which reaches the very centres of the cells round it, by the ground that they cover."""
+    grid, distance = sheet.grid, _signed_distance(sheet, gap)
+    setback = texture.setback - _straggler_advance(sheet, distance, texture)
+    depths = np.sort(distance[sheet.inside & (distance < grid.step - setback)])
+    if not len(depths):
+        return None
+    # Nodes count in part, or the area of a band along the grid would move a whole row at a time.
+    nodes = np.clip(0.5 - (depths + setback) / grid.step, 0, 1).sum()
+    area = min(float(nodes) * grid.node_area + CLOSED_END * texture.cell_area, len(depths) * grid.node_area)
+    distance -= np.nextafter(depths[min(int(area / grid.node_area), len(depths) - 1)], np.float32(np.inf))
+    return Wound(distance, sheet.inside & (distance < 0), area)
 
 
 def front_at_edge(sheet: Sheet, gap: np.ndarray) -> Wound:
     """The gap itself as the wound."""
     return Wound(_signed_distance(sheet, gap), gap, np.count_nonzero(gap) * sheet.grid.node_area)
+
+
+def _straggler_advance(sheet: Sheet, distance: np.ndarray, texture: Texture) -> float:
+    """Judged from the depths of the gap, since a cell cut off near its rim may just be a bold front cell."""
+    spacing = texture.cell_area**0.5
+    deep = sheet.inside & (distance < -4 * max(texture.setback, spacing / 2))
+    room = np.count_nonzero(deep) * sheet.grid.node_area / texture.cell_area
+    return STRAGGLER_REACH * spacing * min(np.count_nonzero(deep.ravel()[sheet.nodes]) / (room + 10), 0.2)
 
 
 def _signed_distance(sheet: Sheet, gap: np.ndarray) -> np.ndarray:

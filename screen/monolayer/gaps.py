@@ -1,72 +1,128 @@
-"""The gaps in a sheet of cells, and how far each is beyond what chance would leave."""
+"""The gaps in a sheet of cells, and how far each is beyond what chance would leave.
+
+The thresholds were set on seeded patterns; `benchmarks/monolayer.py` checks them on other seeds.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
+from screen.monolayer.rim import within_hull
 from screen.monolayer.sheet import Sheet
+from screen.monolayer.texture import Texture, measure_texture
 
 RADIUS = 1.5
 """A gap is where an empty disc of this many grains fits."""
 ISLAND = 0.02, 3, 30
 """Cells cut off by a gap are stragglers up to this share of all, within these bounds on their number."""
+CHANCE_DEPTH = 2.5
+"""The radius of the largest empty disc that chance leaves, in spacings times √dispersion."""
+CHANCE_ROOM = 12
+"""The most room that chance gives the disc's centre, in cell areas times dispersion to the power 1.5."""
+MOST_IN_HULL = 0.6
+"""The density within a wound's convex hull over that of the whole well."""
+COLONY_HOLES = 1.45
+"""Between colonies, chance leaves holes this much deeper than between random cells of the same grain."""
 
 
 @dataclass(frozen=True)
 class Gaps:
     labels: np.ndarray
     """The gap that each node belongs to, stragglers included; 0 in the tissue."""
+    strength: np.ndarray
+    """For each label: above 1, the gap is deeper or longer than chance would leave."""
     depth: np.ndarray
     """From each node to the nearest settled cell, in pixels."""
-    strength: np.ndarray
-    """For each label, the area over which the disc's centre can move, over what chance allows."""
-    grain: float
-    """The spacing of the random pattern that would leave holes as large as this tissue's."""
+    texture: Texture
+
+
+class _Opening(NamedTuple):
+    labels: np.ndarray
+    centres: np.ndarray
+    """The flat indices of the nodes on which the disc can be centred."""
+    room: np.ndarray
+    """For each label, the area of those nodes."""
     in_pieces: bool
-    """The cells are scattered colonies, with no sheet for a wound to be in."""
+    """The cells are scattered islands, with no sheet for a wound to be in."""
 
 
-def find_gaps(sheet: Sheet) -> Gaps:
-    """Gaps at the tissue's own scale: finer than the spacing in an even sheet, coarser in a clumpy one."""
-    depth = sheet.grid.distance_to(sheet.settled)
-    gaps = _gaps_at(sheet, depth, sheet.spacing)
-    for _ in range(8):
-        grain = 1.4 * gaps.grain if gaps.in_pieces else _measure_grain(sheet, gaps)
-        converged = grain < 1.1 * gaps.grain
-        gaps = _gaps_at(sheet, depth, grain)
-        if converged and not gaps.in_pieces:
-            break
-    return gaps
+def find_gaps(sheet: Sheet, anchor: np.ndarray | None = None) -> Gaps:
+    """Gaps at the tissue's own scale: finer than the spacing in an even sheet, coarser in a clumpy one.
 
-
-def _measure_grain(sheet: Sheet, gaps: Gaps) -> float:
-    """Random points of spacing s lie at a mean square distance of s² / π from anywhere.
-
-    The few gaps that may be the wound are left out, so that it is not its own yardstick.
+    `anchor` marks where a wound is known to have been.
     """
-    strongest = np.argsort(gaps.strength)[-5:]
-    suspect = np.zeros(len(gaps.strength), bool)
-    suspect[strongest] = gaps.strength[strongest] > max(1, gaps.strength.max() / 20)
-    depth = gaps.depth[sheet.inside & ~suspect[gaps.labels]]
-    return max(float(np.sqrt(np.pi * np.mean(depth**2))), 0.75 * sheet.spacing)
+    depth = sheet.grid.distance_to(sheet.settled)
+    grain, least = 0.83 * sheet.spacing, 0.0
+    for _ in range(16):
+        opening = _open(sheet, depth, RADIUS * grain)
+        suspects = _suspects(sheet, opening, anchor)[opening.labels]
+        # Random points of spacing s lie at a mean square distance of s² / π from anywhere.
+        measured = (
+            0.0 if opening.in_pieces else np.sqrt(np.pi * np.mean(depth[sheet.inside & ~suspects] ** 2))
+        )
+        if measured > 1.06 * grain or (measured and max(measured, least) < 0.94 * grain):
+            grain = max(float(measured), least)
+        elif opening.in_pieces or _winds_among_cells(sheet, opening):
+            grain = least = 1.25 * grain
+        else:
+            texture = measure_texture(sheet, suspects, max(float(measured), least))
+            return Gaps(opening.labels, _strength(sheet, opening, depth, texture, least), depth, texture)
+    return Gaps(
+        np.zeros_like(opening.labels), np.zeros(1), depth, measure_texture(sheet, ~sheet.inside, grain)
+    )
 
 
-def _gaps_at(sheet: Sheet, depth: np.ndarray, grain: float) -> Gaps:
-    grid, radius = sheet.grid, RADIUS * grain
+def _winds_among_cells(sheet: Sheet, opening: _Opening) -> bool:
+    """A pin or a stopper clears a convex shape. The space between colonies has cells all through its hull."""
+    grid = sheet.grid
+    if opening.room.max() < CHANCE_ROOM * sheet.spacing**2:
+        return False
+    largest = opening.labels == opening.room.argmax()
+    rows = np.flatnonzero(largest.any(axis=1))
+    ends = largest[rows].argmax(axis=1), grid.shape[1] - 1 - largest[rows, ::-1].argmax(axis=1)
+    hull = ConvexHull(np.stack([np.tile(grid.y[rows, 0], 2), grid.x[np.concatenate(ends)]], axis=1))
+    share = hull.volume / (np.count_nonzero(sheet.inside) * grid.node_area)
+    return bool(within_hull(hull, *sheet.points.T, margin=0).mean() > MOST_IN_HULL * share)
+
+
+def _open(sheet: Sheet, depth: np.ndarray, radius: float) -> _Opening:
     centres = (depth > radius) & sheet.inside
-    pieces, count = ndimage.label(sheet.inside & ~grid.dilate(centres, radius))
+    pieces, count = ndimage.label(sheet.inside & ~sheet.grid.dilate(centres, radius), output=np.intp)
     cells = np.bincount(pieces.ravel()[sheet.nodes], minlength=count + 1)
     cells[0] = 0
     tissue = cells > np.clip(ISLAND[0] * len(sheet.nodes), *ISLAND[1:])
-    labels, count = ndimage.label(sheet.inside & ~tissue[pieces])
+    labels, count = ndimage.label(sheet.inside & ~tissue[pieces], output=np.intp)
     # A disc that hangs over the edge is empty far more easily, so it is no evidence.
-    room = np.bincount(labels[centres & grid.erode(sheet.inside, radius - grid.step)], minlength=count + 1)
-    strength = room * grid.node_area / _chance(sheet, grain)
-    in_pieces = np.sort(cells[tissue])[-4:].sum() < 0.6 * cells.sum() or not tissue.any()
-    return Gaps(labels, depth, strength, grain, bool(in_pieces))
+    whole = np.flatnonzero(centres & (sheet.clearance > radius - sheet.grid.step / 2))
+    room = np.bincount(labels.ravel()[whole], minlength=count + 1) * sheet.grid.node_area
+    return _Opening(labels, whole, room, bool(np.sort(cells[tissue])[-4:].sum() <= 0.6 * cells.sum()))
 
 
-def _chance(sheet: Sheet, grain: float) -> float:
-    """The most room that an unscratched sheet gives the disc, in px², fitted to seeded trials."""
-    return 7.0 * max(grain, sheet.spacing) ** 2
+def _suspects(sheet: Sheet, opening: _Opening, anchor: np.ndarray | None) -> np.ndarray:
+    """The few gaps that may be the wound, which must not be its own yardstick."""
+    room = opening.room / sheet.spacing**2
+    suspects = room > min(room.max() / 3, 2 * CHANCE_ROOM)
+    suspects[np.argsort(room)[:-5]] = False
+    if anchor is not None:
+        suspects |= (np.bincount(opening.labels[anchor], minlength=len(room)) > 0) & (room > CHANCE_ROOM / 2)
+    return suspects
+
+
+def _strength(
+    sheet: Sheet, opening: _Opening, depth: np.ndarray, texture: Texture, least: float
+) -> np.ndarray:
+    """`least` is the grain below which the gaps ran together, or 0 if they never did."""
+    cell_area = texture.cell_area
+    dispersion = max(texture.worst_dispersion, (COLONY_HOLES * least) ** 2 / cell_area)
+    centres, deepest = opening.centres, np.zeros(len(opening.room), np.float32)
+    depths = np.minimum(depth.ravel()[centres], sheet.clearance.ravel()[centres] + sheet.spacing / 2)
+    np.maximum.at(deepest, opening.labels.ravel()[centres], depths)
+    # Beyond some 20,000 cells, chance has so many tries that its largest hole outgrows the threshold.
+    tries = max(1, np.log(len(sheet.nodes) * 1e4) / np.log(2e8))
+    by_depth = deepest**2 / (CHANCE_DEPTH**2 * cell_area * dispersion * tries)
+    by_room = opening.room / (CHANCE_ROOM * cell_area * dispersion**1.5 * tries**3)
+    # Near the threshold, room grows about as the sixth power of depth.
+    return np.maximum(by_room, np.minimum(by_depth**3, np.maximum(1, by_depth)))

@@ -48,6 +48,11 @@ class Grid:
         columns = np.clip((x - self.lower[1]) / self.steps[1], 0, self.shape[1] - 1).astype(np.intp)
         return rows * self.shape[1] + columns
 
+    def to_border(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """From each position to the nearest side of the grid; negative beyond it."""
+        (top, left), (bottom, right) = self.lower, self.lower + self.steps * self.shape
+        return np.minimum(np.minimum(y - top, bottom - y), np.minimum(x - left, right - x))
+
     def count(self, nodes: np.ndarray) -> np.ndarray:
         return np.bincount(nodes, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)
 

@@ -7,6 +7,8 @@ from screen.monolayer.grid import Grid
 
 LEAST_OUTSIDE = 20
 """The empty area beyond a wall must have room for this many cells."""
+EMPTY_CORNER = 2.5
+"""In spacings from the cells' hull."""
 LEAST_VERTICES = 6
 ROUNDNESS = 0.5
 """The cells' hull must follow the circle to within this many spacings, as a root mean square."""
@@ -16,7 +18,7 @@ LARGEST_RADIUS = 0.9
 
 def inside_well(points: np.ndarray, spacing: float, grid: Grid, imaged: np.ndarray) -> np.ndarray:
     """The nodes of `imaged` within the wall: a circle if the cells end in one, else their convex hull if
-    they keep away from every side of the image, else all."""
+    they leave all four corners of the image empty, else all."""
     hull = ConvexHull(points)
     if imaged.sum() * grid.node_area - hull.volume < LEAST_OUTSIDE * spacing**2:
         return imaged
@@ -24,8 +26,10 @@ def inside_well(points: np.ndarray, spacing: float, grid: Grid, imaged: np.ndarr
     # A vertex at the image's edge says where the image ends, and nothing of the wall.
     free = grid.erode(imaged, spacing).flat[grid.nodes(*vertices.T)]
     inside = _within_circle(vertices, free, spacing, grid)
-    if inside is None and free.mean() > 0.9:
-        inside = _within_hull(hull, spacing / 2, grid)
+    corners = grid.lower + grid.steps * grid.shape * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    beyond_hull = (corners @ hull.equations[:, :2].T + hull.equations[:, 2]).max(axis=1)
+    if inside is None and beyond_hull.min() > EMPTY_CORNER * spacing:
+        inside = within_hull(hull, grid.y, grid.x, spacing / 2)
     if inside is None or (imaged & ~inside).sum() * grid.node_area < LEAST_OUTSIDE * spacing**2:
         return imaged
     return imaged & inside
@@ -56,8 +60,8 @@ def _within_circle(vertices: np.ndarray, free: np.ndarray, spacing: float, grid:
     return (grid.y - centre[0]) ** 2 + (grid.x - centre[1]) ** 2 < (radius + 0.3 * spacing) ** 2
 
 
-def _within_hull(hull: ConvexHull, margin: float, grid: Grid) -> np.ndarray:
-    inside = np.ones(grid.shape, bool)
-    for along_y, along_x, offset in hull.equations:
-        inside &= along_y * grid.y + offset < margin - along_x * grid.x
+def within_hull(hull: ConvexHull, y: np.ndarray, x: np.ndarray, margin: float) -> np.ndarray:
+    inside = np.ones(np.broadcast_shapes(y.shape, x.shape), bool)
+    for along_y, along_x, offset in hull.equations.tolist():
+        inside &= along_y * y + offset < margin - along_x * x
     return inside

@@ -38,8 +38,8 @@ class MonolayerSettings(Frozen):
     """`log_ratio` gives log2(last / first) for positive quantities and last − first for the rest.
     `fold` gives last / first for all."""
 
-    max_saturated: float = Field(0.5, gt=0, le=1)
+    max_saturated: float = Field(0.4, gt=0, le=1)
     """An image with a larger share of its pixels clipped is `saturated`."""
 
-    max_blur: float = Field(0.5, gt=0)
+    max_blur: float = Field(0.47, gt=0)
     """An image whose blur exceeds this many diameters is `out_of_focus`."""

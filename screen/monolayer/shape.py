@@ -52,7 +52,7 @@ def trace(sheet: Sheet, wound: Wound) -> Outline:
     # Mirroring the distance, with its sign turned, closes a ring exactly on the edge of the image.
     values = np.abs(np.pad(wound.distance[window], 1, mode="edge")) + 1e-6
     values[1:-1, 1:-1][wound.mask[window]] *= -1
-    clear = grid.erode(sheet.inside, grid.step).ravel()
+    clear = sheet.clearance.ravel() > 1.2 * grid.step
     rings, fronts, chords = [], [], []
     for contour in find_contours(values, 0):
         ring = grid.lower + (contour + np.array([top, left]) - 0.5) * grid.steps

@@ -1,6 +1,7 @@
 """A patch's cells laid on a grid: what every search for a gap starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ LONELY = 2.2
 
 @dataclass(frozen=True)
 class Sheet:
+    points: np.ndarray
     grid: Grid
     spacing: float
     """1 / √density around the median cell, in pixels."""
@@ -32,9 +34,18 @@ class Sheet:
     inside: np.ndarray
     """Nodes that were imaged and lie within the well's wall."""
 
+    @cached_property
+    def clearance(self) -> np.ndarray:
+        """From each node to the edge of `inside`, in pixels."""
+        grid = self.grid
+        clearance = grid.to_border(grid.y, grid.x).astype(np.float32)
+        if self.inside.all():
+            return clearance
+        return np.minimum(clearance, grid.distance_to(~self.inside) - np.float32(grid.step / 2))
 
-def lay_sheet(patch: Patch, tenth: np.ndarray, settings: MonolayerSettings) -> Sheet:
-    """`tenth` is each cell's distance to its 10th neighbour."""
+
+def lay_sheet(patch: Patch, tenth: np.ndarray, settings: MonolayerSettings, first: Sheet | None) -> Sheet:
+    """`tenth` is each cell's distance to its 10th neighbour, and `first` the patch's sheet at its first time."""
     spacing = typical_spacing(tenth)
     adaptive = settings.wound == "adaptive"
     area = np.prod(patch.boxes[:, 1] - patch.boxes[:, 0], axis=1).sum()
@@ -43,5 +54,12 @@ def lay_sheet(patch: Patch, tenth: np.ndarray, settings: MonolayerSettings) -> S
     nodes = grid.nodes(*patch.points.T)
     company = tenth < LONELY * spacing * np.sqrt(10 / np.pi)
     imaged = grid.cover(patch.boxes, SEAM_PX / 2)
-    inside = inside_well(patch.points[company], spacing, grid, imaged) if adaptive else imaged
-    return Sheet(grid, spacing, nodes, grid.count(nodes), grid.count(nodes[company]) > 0, imaged, inside)
+    # A wall cannot come or go. Where one seems to appear, cells have died; where one is lost, it was there.
+    walled = adaptive and (first is None or not np.array_equal(first.inside, first.imaged))
+    inside = inside_well(patch.points[company], spacing, grid, imaged) if walled else imaged
+    if first and walled and np.array_equal(inside, imaged):
+        inside = imaged & first.inside.ravel()[first.grid.nodes(grid.y, grid.x)]
+    counts = grid.count(nodes).astype(np.float32)
+    settled = counts > 0
+    settled.flat[nodes[~company]] = False
+    return Sheet(patch.points, grid, spacing, nodes, counts, settled, imaged, inside)

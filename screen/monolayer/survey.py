@@ -9,7 +9,6 @@ from screen.monolayer.cooccurrence import count_neighbours
 from screen.monolayer.density import corrected_density, tally, tally_from_front
 from screen.monolayer.front import Wound
 from screen.monolayer.gaps import find_gaps
-from screen.monolayer.grid import Grid
 from screen.monolayer.neighbours import neighbour_distances, typical_spacing
 from screen.monolayer.patches import Patch
 from screen.monolayer.settings import MonolayerSettings
@@ -29,9 +28,9 @@ class Unmeasurable(Exception):
 class Anchor:
     """What later times need of the first. An unscratched patch has no centre."""
 
-    grid: Grid
+    sheet: Sheet
     mask: np.ndarray
-    spacing: float
+    grain: float
     start: shape.Centre | None
     centre: shape.Centre | None
     """`start`, moved with the plate."""
@@ -39,7 +38,7 @@ class Anchor:
     def on(self, sheet: Sheet, moved: bool) -> np.ndarray:
         """The first wound on another time's grid, where it was or where the plate has carried it."""
         dy, dx = self.centre.point - self.start.point if moved and self.centre and self.start else (0, 0)
-        return self.mask.ravel()[self.grid.nodes(sheet.grid.y - dy, sheet.grid.x - dx)] & sheet.inside
+        return self.mask.ravel()[self.sheet.grid.nodes(sheet.grid.y - dy, sheet.grid.x - dx)] & sheet.inside
 
 
 @dataclass
@@ -59,13 +58,13 @@ class Survey:
 def survey_patch(patch: Patch, anchor: Anchor | None, settings: MonolayerSettings) -> Survey:
     """`anchor` is that of the patch's last survey, or None at its first. Raises `Unmeasurable`."""
     neighbours = _neighbours(patch.points, settings)
-    sheet = lay_sheet(patch, neighbours[0], settings)
+    sheet = lay_sheet(patch, neighbours[0], settings, anchor.sheet if anchor else None)
     drift = settings.max_drift * min(patch.fields[0].shape)
     wound, grain = _find_wound(sheet, anchor, drift, settings)
     outline = shape.trace(sheet, wound) if wound else None
     if anchor is None:
         centre = shape.find_centre(sheet, wound, outline) if wound and outline else None
-        anchor = Anchor(sheet.grid, wound.mask if wound else ~sheet.imaged, sheet.spacing, centre, centre)
+        anchor = Anchor(sheet, wound.mask if wound else np.zeros_like(sheet.inside), grain, centre, centre)
     elif wound and anchor.start and settings.wound == "adaptive":
         anchor = replace(anchor, centre=anchor.start.towards(shape.centroid(sheet, wound), drift))
 
@@ -97,19 +96,20 @@ def _find_wound(
 ) -> tuple[Wound | None, float]:
     if settings.wound == "fixed":
         return fixed_wound(sheet, settings), np.nan
-    gaps = find_gaps(sheet)
-    if anchor is None:
-        return first_wound(sheet, gaps), gaps.grain
-    if anchor.start is None:
-        return None, gaps.grain
+    if anchor is None or anchor.start is None:
+        gaps = find_gaps(sheet)
+        return None if anchor else first_wound(sheet, gaps), gaps.texture.grain
     region = anchor.on(sheet, moved=False)
-    wound = None if gaps.in_pieces else later_wound(sheet, gaps, region, drift)
+    gaps = find_gaps(sheet, region)
+    if gaps.texture.grain > max(2 * anchor.grain, 1.8 * sheet.spacing):
+        raise Unmeasurable("fragmented")
+    wound = later_wound(sheet, gaps, region, anchor.start.normal, drift)
     # Among few survivors the first wound itself would go unseen, and death would read as closure.
-    if wound is None and gaps.grain > 1.5 * anchor.spacing:
+    if wound is None and gaps.texture.grain > 1.5 * anchor.sheet.spacing:
         (within, area), (everywhere, whole) = tally(sheet, region), tally(sheet, sheet.inside)
-        if gaps.in_pieces or area < 100 * gaps.grain**2 or within / area < 0.5 * everywhere / whole:
+        if area < 100 * gaps.texture.grain**2 or within / area < 0.5 * everywhere / whole:
             raise Unmeasurable("low_count")
-    return wound, gaps.grain
+    return wound, gaps.texture.grain
 
 
 def _measure_cells(
@@ -138,11 +138,10 @@ def _interior(mesh: Tessellation, sheet: Sheet, wound: Wound | None) -> np.ndarr
     That is so when the empty circle about each of its vertices stays clear of all three.
     """
     grid, (y, x), radii = sheet.grid, mesh.vertices, mesh.radii
-    (top, left), (bottom, right) = grid.lower, grid.lower + grid.steps * grid.shape
-    exposed = np.minimum(np.minimum(y - top, bottom - y), np.minimum(x - left, right - x)) < radii
+    exposed = grid.to_border(y, x) < radii
     nodes = grid.nodes(y, x)
     if not sheet.inside.all():
-        exposed |= grid.distance_to(~sheet.inside).ravel()[nodes] - grid.step / 2 < radii
+        exposed |= sheet.clearance.ravel()[nodes] < radii
     if wound:
         exposed |= wound.distance.ravel()[nodes] < radii
     interior = mesh.bounded.copy()
@@ -152,7 +151,7 @@ def _interior(mesh: Tessellation, sheet: Sheet, wound: Wound | None) -> np.ndarr
 
 def _from_centre(points: np.ndarray, anchor: Anchor, settings: MonolayerSettings) -> dict[str, np.ndarray]:
     distance = np.abs(anchor.centre.offset(*points.T)) if anchor.centre else np.full(len(points), np.nan)
-    least = NEAREST_CENTRE * anchor.spacing if settings.normalise == "bounded" else 0
+    least = NEAREST_CENTRE * anchor.sheet.spacing if settings.normalise == "bounded" else 0
     divisor = np.maximum(distance, least)
     return {"centre_distance": distance, "nearness": 1 / np.where(divisor > 0, divisor, np.nan)}
 
@@ -163,5 +162,5 @@ def _tally_regions(sheet: Sheet, wound: Wound | None, anchor: Anchor) -> dict[st
         tallies["first_wound"] = tally(sheet, anchor.on(sheet, moved=True))
     if wound:
         tallies["wound"] = tally(sheet, wound.mask)
-        tallies["from_front"] = tally_from_front(sheet, wound, anchor.spacing)
+        tallies["from_front"] = tally_from_front(sheet, wound, anchor.sheet.spacing)
     return tallies

@@ -7,46 +7,72 @@ from screen.monolayer.front import Wound, front_at_edge, place_front
 from screen.monolayer.gaps import Gaps
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.sheet import Sheet
+from screen.monolayer.strip import empty_strip
+from screen.monolayer.texture import Texture, measure_texture
 
-ANCHORED = 0.5
+ANCHORED = 0.35
 """The strength that a gap needs where a wound is known to have been."""
-FRAGMENT = 0.2
+FRAGMENT = 0.1
 """The strength that a further part needs, once the wound is established."""
 RIVAL = 0.2
 """A gap with this share of the strongest one's strength is of a kind with it."""
+MOST_SCATTERED = 2
+"""More such gaps than this, out of line, are the holes of a dying sheet."""
 MOST_STRAGGLERS = 0.3
-"""A wound's density over that around it. Above this it is a thin place in the sheet."""
+"""A wound's density over that around it."""
 
 
 def first_wound(sheet: Sheet, gaps: Gaps) -> Wound | None:
-    """The strongest gap and those in line with it, if chance, uneven seeding or cell death cannot explain it."""
+    """The strongest gap and those in line with it, unless chance, seeding or cell death could explain it."""
     strength = np.where(_cuts_a_corner(sheet, gaps), 0, gaps.strength)
-    if gaps.in_pieces or strength.max() < 1:
+    parts = main = strength >= max(1, RIVAL * strength.max())
+    if main.any():
+        in_line = _in_line(gaps.labels, main, strength >= FRAGMENT)
+        if np.count_nonzero(main & ~in_line) > MOST_SCATTERED:
+            return None
+        parts = main | in_line
+    gap, texture = _add_strip(sheet, gaps, parts[gaps.labels], None)
+    if not gap.any() or not _stands_out(sheet, gap, texture.grain):
         return None
-    main = strength >= max(1, RIVAL * strength.max())
-    in_line = _in_line(gaps.labels, main, strength >= FRAGMENT)
-    if np.count_nonzero(main & ~in_line) > 1:
-        return None
-    wound = place_front(sheet, (main | in_line)[gaps.labels], gaps.grain)
-    around = sheet.inside & ~wound.mask & (wound.distance < 4 * max(gaps.grain, sheet.spacing))
-    stands_out = sheet.counts[wound.mask].mean() < MOST_STRAGGLERS * sheet.counts[around].mean()
-    return wound if stands_out else None
+    return place_front(sheet, gap, texture)
 
 
-def later_wound(sheet: Sheet, gaps: Gaps, anchor: np.ndarray, drift: float) -> Wound | None:
-    """Every gap that reaches into `anchor`, the first wound, as far as `drift` pixels beyond it."""
-    overlap = np.bincount(gaps.labels[anchor], minlength=len(gaps.strength))
+def later_wound(
+    sheet: Sheet, gaps: Gaps, anchor: np.ndarray, normal: np.ndarray | None, drift: float
+) -> Wound | None:
+    """The gaps that reach into `anchor`, the first wound, as far as `drift` pixels beyond it.
+
+    `normal` is the direction across the first wound, if that was a band.
+    """
+    count = len(gaps.strength)
     allowed = sheet.grid.dilate(anchor, max(drift, 2 * sheet.spacing))
-    strength = np.where(overlap > 0, gaps.strength, 0)
+    strength = np.where(np.bincount(gaps.labels[anchor], minlength=count) > 0, gaps.strength, 0)
     if strength.max() < 1:
         # A thin wound may have drifted clear of its anchor. That takes the evidence of a first wound.
-        nearby = np.bincount(gaps.labels[allowed], minlength=len(strength)) > 0.8 * np.bincount(
-            gaps.labels.flat
-        )
-        strength = np.where(nearby & (gaps.strength > 3), gaps.strength, strength)
-    if strength.max() < ANCHORED:
-        return None
-    return place_front(sheet, (strength >= FRAGMENT)[gaps.labels] & allowed, gaps.grain)
+        nearby = np.bincount(gaps.labels[allowed], minlength=count) > 0.8 * np.bincount(gaps.labels.ravel())
+        strength = np.where(nearby & (gaps.strength > 1), gaps.strength, strength)
+    parts = (strength >= FRAGMENT) & (strength.max() >= ANCHORED)
+    gap, texture = parts[gaps.labels], gaps.texture
+    if normal is not None:
+        gap, texture = _add_strip(sheet, gaps, gap, normal)
+    # A gap that runs on beyond any drift has been joined by the ground of dead cells, which is no wound.
+    gap &= anchor if np.count_nonzero(gap & ~allowed) > 0.1 * np.count_nonzero(gap) else allowed
+    return place_front(sheet, gap, texture) if gap.any() else None
+
+
+def _add_strip(
+    sheet: Sheet, gaps: Gaps, gap: np.ndarray, normal: np.ndarray | None
+) -> tuple[np.ndarray, Texture]:
+    """Join an empty strip, if there is one, and the gaps that it runs through, to the mask `gap`."""
+    strip = empty_strip(sheet, normal, gap, gaps.texture.grain)
+    if strip is None:
+        return gap, gaps.texture
+    crossed = np.bincount(gaps.labels[strip], minlength=len(gaps.strength)) > 0
+    gap = gap | (crossed[gaps.labels] & (gaps.labels > 0))
+    # A strip's sides are the cut itself. Taking in the ground up to the next cells makes it a gap like others.
+    beside = sheet.grid.dilate(strip & ~gap, sheet.grid.steps.max() * 1.01) & (sheet.counts == 0)
+    gap |= beside & sheet.inside
+    return gap, measure_texture(sheet, gap, gaps.texture.grain)
 
 
 def fixed_wound(sheet: Sheet, settings: MonolayerSettings) -> Wound | None:
@@ -63,6 +89,15 @@ def fixed_wound(sheet: Sheet, settings: MonolayerSettings) -> Wound | None:
     largest = np.arange(count + 1) == sizes.argmax()
     parts = largest | _in_line(labels, largest, sizes > 0)
     return front_at_edge(sheet, ndimage.binary_fill_holes(parts[labels]))
+
+
+def _stands_out(sheet: Sheet, gap: np.ndarray, grain: float) -> bool:
+    """Whether the gap is far emptier than the ground around it, and not just a thin place in the sheet."""
+    around = sheet.inside & ~gap & sheet.grid.dilate(gap, 4 * max(grain, sheet.spacing))
+    # A gap along a whole side of the image has but one front, as has a sheet that peters out.
+    fills_a_side = any(side.mean() > 0.9 for side in (gap[0], gap[-1], gap[:, 0], gap[:, -1]))
+    most = MOST_STRAGGLERS / (4 if fills_a_side else 1)
+    return bool(around.any() and sheet.counts[gap].mean() < most * sheet.counts[around].mean())
 
 
 def _in_line(labels: np.ndarray, main: np.ndarray, candidates: np.ndarray) -> np.ndarray:
