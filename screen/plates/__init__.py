@@ -1,1 +1,1 @@
-"""Plates: well names, image files, manifests and OME-Zarr."""
+"""Plates: well names, image files, exports, manifests, plate maps and OME-Zarr."""

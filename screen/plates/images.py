@@ -1,6 +1,6 @@
 """Single grey planes from TIFF, PNG and JPEG files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from screen.errors import InputError
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 # Opening by format skips Pillow's limit on pixels, which is below a whole-well mosaic. We set our own.
-PICTURES = {
+PICTURES: dict[str, Callable[[Path], Image.Image]] = {
     ".png": PngImagePlugin.PngImageFile,
     ".jpg": JpegImagePlugin.JpegImageFile,
     ".jpeg": JpegImagePlugin.JpegImageFile,
@@ -34,7 +34,8 @@ def list_images(folder: Path) -> list[Path]:
 def check_size(name: object, shape: tuple[int, int]) -> None:
     if shape[0] * shape[1] > MOST_PIXELS:
         raise InputError(
-            f"{name}: {shape[0]} x {shape[1]} is over the limit of {MOST_PIXELS:,} pixels. Split it into fields."
+            f"{name}: {shape[0]} x {shape[1]} is over the limit of {MOST_PIXELS:,} pixels. "
+            "Split it into fields."
         )
 
 
@@ -49,13 +50,19 @@ def read_image(path: Path) -> NDArray:
 
     Colour becomes the brightest of red, green and blue, so a stain shown in one colour keeps its values.
     """
-    pixels, palette = _stored_pixels(path)
+    return to_grey(path, *_stored_pixels(path))
+
+
+def to_grey(path: Path, pixels: NDArray, palette: NDArray | None = None) -> NDArray:
+    """Return one finite number a pixel, in this machine's byte order. Any colours are the last axis."""
+    if pixels.dtype.kind not in "buif":
+        raise InputError(f"{path}: the pixels are {pixels.dtype}. Save them as integers or floats.")
     if pixels.ndim == 3:
         pixels = np.maximum.reduce([pixels[..., colour] for colour in range(3 if pixels.shape[2] > 2 else 1)])
-    # A palette in grey, or in one colour, says how bright each index is. A false-colour one only decorates them.
+    # A palette in grey or in one colour says how bright each index is. A false-colour one only decorates.
     if palette is not None and (np.diff(palette[np.argsort(palette.sum(axis=1))], axis=0) >= 0).all():
         brightness = palette.max(axis=1)
-        if (np.diff(brightness[: pixels.max() + 1]) < 0).any():
+        if (np.diff(brightness[: int(pixels.max()) + 1]) < 0).any():
             pixels = brightness.astype(np.uint8 if brightness.max() < 256 else np.uint16)[pixels]
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise InputError(
@@ -84,28 +91,45 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile | Image.Image]:
         raise InputError(f"{path}: there is no such file. Check the path.")
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: this is not a kind of image that can be read. Use {', '.join(SUFFIXES)}.")
+    with (
+        decoding(path),
+        tifffile.TiffFile(path) if suffix in TIFF_SUFFIXES else PICTURES[suffix](path) as file,
+    ):
+        yield file
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Blame the file for whatever goes wrong in the block."""
     try:
-        with tifffile.TiffFile(path) if suffix in TIFF_SUFFIXES else PICTURES[suffix](path) as file:
-            yield file
+        yield
     except (InputError, MemoryError):
         raise
+    except PermissionError as error:
+        raise InputError(f"{path}: the file may not be read. Check its permissions.") from error
     except Exception as error:  # Decoders raise many kinds.
         raise InputError(
-            f"{path}: the image is damaged, or is not {suffix} ({error}). Export it again."
+            f"{path}: the file is damaged, or is not {path.suffix.lower()} ({error}). Export it again."
         ) from error
+
+
+def count_planes(file: tifffile.TiffFile) -> int:
+    """Count a TIFF's own planes, less thumbnails and pyramids. A lone page is one, whatever it says."""
+    first = file.pages.first
+    if not file.pages.is_multipage and not file.is_imagej and not file.is_stk:
+        return first.imagedepth
+    planes = file.series[0].size // (first.imagelength * first.imagewidth * first.samplesperpixel)
+    return planes * sum(series.shape == file.series[0].shape for series in file.series)
 
 
 def _shape(path: Path, file: tifffile.TiffFile | Image.Image) -> tuple[int, int]:
     if isinstance(file, tifffile.TiffFile):
-        sizes = file.series[0].sizes
-        height, width = file.pages.first.imagelength, file.pages.first.imagewidth
-        planes = int(np.prod(list(sizes.values()))) // (height * width * file.pages.first.samplesperpixel)
-        planes *= sum(series.shape == file.series[0].shape for series in file.series)
+        height, width, planes = file.pages.first.imagelength, file.pages.first.imagewidth, count_planes(file)
     else:
         (width, height), planes = file.size, getattr(file, "n_frames", 1)
     if planes > 1:
         raise InputError(
-            f"{path}: the file holds {planes} planes. Save each time and channel as its own file."
+            f"{path}: the file holds {planes} planes, where one was due. Save each as its own file."
         )
     check_size(path, (height, width))
     return height, width
@@ -113,6 +137,8 @@ def _shape(path: Path, file: tifffile.TiffFile | Image.Image) -> tuple[int, int]
 
 def _tiff_pixels(file: tifffile.TiffFile) -> tuple[NDArray, NDArray | None]:
     page = file.pages.first
+    if not all(page.databytecounts) or not all(page.dataoffsets):
+        raise ValueError("part of it was never written")  # It would be read as black.
     pixels = page.asarray(maxworkers=1)
     if page.axes.startswith("S"):
         pixels = np.moveaxis(pixels, 0, -1)

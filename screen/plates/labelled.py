@@ -5,13 +5,11 @@ from itertools import product
 import dask.array as da
 import numpy as np
 import xarray as xr
-import zarr
 from numpy.typing import NDArray
 
-from screen.errors import InputError
-from screen.plates.ngff import AXES, zarr_store
-from screen.plates.plate import Plate, StoredField
-from screen.storage import Location, Where, locate
+from screen.plates.planes import StoredPlane
+from screen.plates.plate import Plate
+from screen.storage import Where, locate
 
 DIMS = ("well", "field", "time_h", "channel", "z", "y", "x")
 BLOCK_SIDE = 4096
@@ -21,51 +19,40 @@ def open_plate(path: Where) -> xr.DataArray:
     """Open an OME-Zarr plate, with dimensions well, field, time_h, channel, z, y and x.
 
     No pixel is read until it is needed. An image that the plate lacks reads as zeros, and is False in
-    the coordinate `present`. `attrs` holds the plate's name, and `pixel_size_um` where it is known.
+    the coordinate `present`. An image that is smaller than the largest is padded with zeros. `attrs`
+    holds the plate's name, and `pixel_size_um` and `z_step_um` where they are known.
     """
     plate = Plate(locate(path))
-    first, wells = plate.first_field(), list(plate.wells)
-    stored = {(well, field.index): field for well, found in plate.fields(wells).items() for field in found}
-    indices = sorted({index for _, index in stored})
-    times = sorted({time for field in stored.values() for time in field.times})
-    images = [
-        (channel, image)
-        for channel in first.channels
+    first, fields = plate.first_field(), [placed.field for placed in plate.fields()]
+    channels = list(dict.fromkeys(channel for field in (first, *fields) for channel in field.channels))
+    images = {
+        (image.well, image.field, image.time_h, channel): image
+        for channel in channels
         for found in plate.images(channel).values()
         for image in found
-        if not image.problem
+    }
+    labels: list[list] = [
+        list(plate.wells),
+        *(sorted({place[n] for place in images}) for n in (1, 2)),
+        channels,
     ]
-    if len(shapes := {image.shape for _, image in images}) > 1:
-        raise InputError(
-            f"{plate.root}: its images differ in size ({sorted(shapes)}). Open each field with zarr."
-        )
-    there = {(image.well, image.field, image.time_h, channel) for channel, image in images}
-    labels = wells, indices, times, first.channels
-    present = np.reshape([place in there for place in product(*labels)], [len(values) for values in labels])
-    arrays = {field.path: _open(plate.root, field) for field in stored.values()}
-    dtype = np.result_type(*{array.dtype for array in arrays.values()})
+    images = {place: image for place, image in images.items() if not image.problem}
+    present = np.reshape([place in images for place in product(*labels)], [len(each) for each in labels])
+    dtype = np.result_type(*{field.dtype for field in fields})
 
     def read(block_info: dict) -> NDArray:
-        w, f, t, c, z, rows, columns = block_info[None]["array-location"]
+        *place, (z, _), rows, columns = block_info[None]["array-location"]
         block = np.zeros(block_info[None]["chunk-shape"], dtype)
-        field = stored.get((wells[w[0]], indices[f[0]]))
-        if field and present[w[0], f[0], t[0], c[0]] and z[0] < field.sizes["z"]:
-            places = field.times.index(times[t[0]]), field.channels.index(first.channels[c[0]]), z[0]
-            at = dict(zip(AXES, (*places, slice(*rows), slice(*columns)), strict=True))
-            pixels = np.asarray(arrays[field.path][tuple(at[axis] for axis in field.axes)])
-            block[:] = pixels if field.axes.index("y") < field.axes.index("x") else pixels.T
+        image = images.get(tuple(each[at] for each, (at, _) in zip(labels, place, strict=True)))
+        if image and z in image.depths:
+            pixels = StoredPlane(image).project((z,), (slice(*rows), slice(*columns)))
+            block[..., : pixels.shape[0], : pixels.shape[1]] = pixels
         return block
 
-    depth = max(field.sizes["z"] for field in stored.values())
-    chunks = da.core.normalize_chunks(
-        (1, 1, 1, 1, 1, BLOCK_SIDE, BLOCK_SIDE), (*present.shape, depth, *first.shape)
-    )
-    data = da.map_blocks(read, chunks=chunks, dtype=dtype, meta=np.empty((0,) * len(DIMS), dtype), name=False)
-    coords = {name: np.arange(n) for name, n in zip(DIMS[4:], data.shape[4:], strict=True)}
-    coords |= dict(zip(DIMS[:4], map(np.array, labels), strict=True))
-    attrs = {"plate": plate.name} | ({"pixel_size_um": first.pixel_size} if first.pixel_size else {})
-    return xr.DataArray(data, {**coords, "present": (DIMS[:4], present)}, DIMS, plate.name, attrs)
-
-
-def _open(root: Location, field: StoredField) -> zarr.Array:
-    return zarr.open_array(zarr_store(root / field.path), mode="r")
+    extent = [max(field.sizes[axis] for field in fields) for axis in "zyx"]
+    chunks = da.core.normalize_chunks((1, 1, 1, 1, 1, BLOCK_SIDE, BLOCK_SIDE), (*present.shape, *extent))
+    data = da.map_blocks(read, chunks=chunks, dtype=dtype, meta=np.empty((0,) * len(DIMS), dtype))
+    coords = dict(zip(DIMS, [*map(np.array, labels), *map(np.arange, extent)], strict=True))
+    attrs = {"plate": plate.name, "pixel_size_um": first.pixel_size, "z_step_um": first.z_step}
+    known = {name: value for name, value in attrs.items() if value}
+    return xr.DataArray(data, {**coords, "present": (DIMS[:4], present)}, DIMS, plate.name, known)

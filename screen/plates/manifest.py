@@ -9,18 +9,30 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from screen.errors import InputError
-from screen.plates.sources import Source
+from screen.plates.sources import (
+    UNNAMED_CHANNEL,
+    Source,
+    SourcePlate,
+    describe_place,
+    first_clash,
+    in_natural_order,
+)
+from screen.plates.stacks import unstack
 from screen.plates.wells import join_well, spell_well
 from screen.sheets import Sheet, read_sheet
 
-REQUIRED = ("path", "plate", "well")
-OPTIONAL = ("time_h", "field", "channel", "z", "field_y", "field_x")
-UNNAMED_CHANNEL = "0"
+REQUIRED = ("path", "plate")
+OPTIONAL = ("well", "row", "column", "time_h", "field", "channel", "z", "field_y", "field_x")
 PLACE_SYNONYMS = {
     "plate": ("Metadata_Plate", "plate_id", "plate_name", "plate_barcode", "barcode", "assay_plate_barcode"),
     "well": ("well_position", "Metadata_Well", "well_id", "well_name", "wells", "destination_well"),
     "row": ("well_row", "Metadata_Row"),
     "column": ("col", "well_column", "well_col", "Metadata_Column", "Metadata_Col"),
+}
+SYNONYMS = PLACE_SYNONYMS | {
+    "path": ("file", "filename", "file_path", "image"),
+    "time_h": ("hours", "time_hours"),
+    "field": ("site", "Metadata_Site"),
 }
 
 
@@ -57,15 +69,39 @@ def read_origins(sheet: Sheet) -> NDArray | None:
     return np.column_stack([sheet.numbers("field_y"), sheet.numbers("field_x")])
 
 
-def read_manifest(path: Path, renamed: Mapping[str, str] | None = None) -> list[Source]:
-    """Return a manifest's images, having checked that each exists and has a place of its own."""
-    sheet = read_sheet(path, REQUIRED, OPTIONAL, renamed=renamed)
+def read_manifest(path: Path, renamed: Mapping[str, str] | None = None) -> list[SourcePlate]:
+    """Return a manifest's plates, having checked that each image exists and has a place of its own."""
+    sheet = read_sheet(path, REQUIRED, OPTIONAL, SYNONYMS, renamed, others=True)
     if not len(sheet):
         raise InputError(f"{path}: the manifest lists no images. Add a row for each.")
-    origins = read_origins(sheet)
+    sources = _sources(sheet)
+    if absent := [row for row, source in enumerate(sources) if not os.path.isfile(source.path)]:  # noqa: PTH113
+        others = f", nor {len(absent) - 1} more of the files listed" if absent[1:] else ""
+        raise sheet.error(
+            absent[0],
+            f"there is no file {sources[absent[0]].path}{others}. Correct the path, which is relative to the "
+            "manifest, or delete the row.",
+        )
+    unused = [f"The manifest's columns {', '.join(sheet.others)} are not used."] if sheet.others else []
+    plates = []
+    for name, rows in sorted(pd.Series(sheet.text("plate")).groupby(sheet.text("plate")).indices.items()):
+        own = [sources[row] for row in rows]
+        if clash := first_clash(own):
+            raise sheet.error(
+                rows[clash[1]],
+                f"a duplicate of line {sheet.line(rows[clash[0]])}: both are "
+                f"{describe_place(name, own[clash[0]])}. Delete one, or tell them apart by time_h, field, "
+                "channel or z.",
+            )
+        channels = in_natural_order(source.channel for source in own)
+        plates.append(unstack(SourcePlate(name, own, channels, "manifest", notes=unused)))
+    return plates
+
+
+def _sources(sheet: Sheet) -> list[Source]:
+    origins, folder = read_origins(sheet), str(sheet.path.parent)
     columns = (
-        [path.parent / name.replace("\\", "/") for name in sheet.text("path")],
-        sheet.text("plate"),
+        [os.path.join(folder, name.replace("\\", "/")) for name in sheet.text("path")],  # noqa: PTH118
         read_wells(sheet),
         sheet.numbers("time_h", 0).tolist(),
         sheet.counts("field", 0).tolist(),
@@ -73,21 +109,4 @@ def read_manifest(path: Path, renamed: Mapping[str, str] | None = None) -> list[
         sheet.numbers("z", 0).tolist(),
         [None] * len(sheet) if origins is None else list(map(tuple, origins.tolist())),
     )
-    sources = [Source(*row) for row in zip(*columns, strict=True)]
-    places: dict[tuple, int] = {}
-    for row, s in enumerate(sources):
-        if (first := places.setdefault((s.plate, s.well, s.time_h, s.field, s.channel, s.z), row)) != row:
-            raise sheet.error(
-                row,
-                f"a duplicate of line {sheet.line(first)}: both are plate {s.plate}, well {s.well}, time_h "
-                f"{s.time_h:g}, field {s.field}. Delete one, or tell them apart by time_h, field, channel or z.",
-            )
-    absent = [row for row, source in enumerate(sources) if not os.path.isfile(source.path)]  # noqa: PTH113
-    if absent:
-        others = f", nor {len(absent) - 1} more of the files listed" if absent[1:] else ""
-        raise sheet.error(
-            absent[0],
-            f"there is no file {sources[absent[0]].path}{others}. Correct the path, which is relative to the "
-            "manifest, or delete the row.",
-        )
-    return sources
+    return [Source(*row) for row in zip(*columns, strict=True)]

@@ -2,38 +2,34 @@
 
 import json
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from screen.errors import InputError
+from screen.plates.sources import Scale
 from screen.plates.wells import row_name, split_well, well_position
-from screen.storage import Location, write_atomically
+from screen.storage import Location
 
 FORMAT_VERSION = 1
 OURS = "platescreen"
 """The attribute, beside `ome`, that holds what the specification has no place for."""
-AXES = "tczyx"
+METADATA = "zarr.json"
+COLOURS = ("00FFFF", "FF00FF", "FFFF00", "00FF00", "FF0000", "0000FF")
 
 
-def write_group(
-    folder: Location, ome: dict[str, Any] | None = None, ours: dict[str, Any] | None = None
-) -> None:
+def group(ome: dict[str, Any] | None = None, ours: dict[str, Any] | None = None) -> bytes:
     attributes = ({"ome": {"version": "0.5", **ome}} if ome else {}) | ({OURS: ours} if ours else {})
-    content = json.dumps(
-        {"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=1
-    ).encode()
-    path = folder / "zarr.json"
-    if not path.exists() or path.read_bytes() != content:
-        write_atomically(path, content)
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
 
 
 def read_ours(folder: Location) -> dict[str, Any]:
     """Return our attributes of a group, or nothing if it is absent or not ours."""
     try:
-        return json.loads((folder / "zarr.json").read_bytes())["attributes"][OURS]
-    except (FileNotFoundError, NotADirectoryError, KeyError, ValueError):
+        return json.loads((folder / METADATA).read_bytes())["attributes"][OURS]
+    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
         return {}
 
 
@@ -63,34 +59,48 @@ def well_metadata(fields: Sequence[int]) -> dict[str, Any]:
     return {"well": {"images": [{"path": str(field)} for field in fields]}}
 
 
-def image_metadata(
-    channels: Sequence[str],
-    times: Sequence[float],
-    brightest: float,
-    pixel_size: float | None,
-    origin: tuple[float, float] | None,
-) -> dict[str, Any]:
-    length = {"type": "space"} | ({"unit": "micrometer"} if pixel_size else {})
+def multiscales(
+    times: Sequence[float], scale: Scale, origin: tuple[float, float] | None, levels: int
+) -> list[dict[str, Any]]:
     # The specification can only describe evenly spaced times. The true ones are in our own attributes.
-    even = len(times) > 1 and np.allclose(np.diff(times), times[1] - times[0])
+    steps = np.diff(times)
+    even = len(times) == 1 or np.allclose(steps, steps[0], rtol=0.01)
+    interval = float(steps.mean()) if even and len(steps) else 1.0
+    size, (top, left) = scale.pixel_size or 1.0, origin or (0, 0)
     axes = [
         {"name": "t", "type": "time"} | ({"unit": "hour"} if even else {}),
         {"name": "c", "type": "channel"},
-        {"name": "z", "type": "space"},
-        {"name": "y", **length},
-        {"name": "x", **length},
+        *(
+            {"name": name, "type": "space"} | ({"unit": "micrometer"} if known else {})
+            for name, known in zip("zyx", (scale.z_step, scale.pixel_size, scale.pixel_size), strict=True)
+        ),
     ]
-    size = pixel_size or 1.0
-    transforms = [{"type": "scale", "scale": [times[1] - times[0] if even else 1.0, 1.0, 1.0, size, size]}]
-    if origin:
-        transforms.append(
-            {"type": "translation", "translation": [0.0, 0.0, 0.0, origin[0] * size, origin[1] * size]}
-        )
-    window = {"min": 0.0, "max": brightest, "start": 0.0, "end": brightest}
-    return {
-        "multiscales": [{"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": transforms}]}],
-        "omero": {"channels": [{"label": name, "color": "FFFFFF", "window": window} for name in channels]},
-    }
+    datasets = []
+    for level in range(levels):
+        centre = (2**level - 1) / 2
+        shift = [times[0] if even else 0.0, 0.0, 0.0, (top + centre) * size, (left + centre) * size]
+        transforms = [
+            {
+                "type": "scale",
+                "scale": [interval, 1.0, scale.z_step or 1.0, size * 2**level, size * 2**level],
+            },
+            {"type": "translation", "translation": shift},
+        ]
+        datasets.append({"path": str(level), "coordinateTransformations": transforms})
+    return [{"name": "image", "type": "mean", "axes": axes, "datasets": datasets}]
+
+
+def omero(windows: dict[str, tuple[float, float]], dtype: str) -> dict[str, Any]:
+    """Name the channels, and tell viewers which range of each to show."""
+    limits = np.iinfo(dtype) if np.dtype(dtype).kind in "ui" else None
+    channels = []
+    for (name, (start, end)), colour in zip(
+        windows.items(), cycle(COLOURS if len(windows) > 1 else ["FFFFFF"])
+    ):
+        least, most = (float(limits.min), float(limits.max)) if limits else (start, end)
+        window = {"min": least, "max": most, "start": start, "end": end}
+        channels.append({"label": name, "color": colour, "active": True, "window": window})
+    return {"channels": channels}
 
 
 def check_version(root: Location, ours: dict[str, Any]) -> None:

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+WELL = r"(?:[A-Z]|A[A-F])(?:0{0,2}[1-9]|0?[1-3]\d|0?4[0-8])"
+"""A well of a plate of up to 1,536, for finding one in a longer name."""
 _WELL = re.compile(r"([A-Z]{1,2})[ _/-]*0*([1-9]\d{0,2})|R0*([1-9]\d?)[ _-]?C0*([1-9]\d?)")
 
 
@@ -36,3 +38,11 @@ def well_position(name: str) -> tuple[int, int]:
 def row_name(index: int) -> str:
     """Count A, B ... Z, AA, as the rows of a plate and the columns of a spreadsheet do."""
     return (row_name(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
+
+
+def numbered_well(number: int, columns: int) -> str:
+    """Spell the well that is counted from 1 along rows of `columns`."""
+    if number < 1:
+        raise ValueError("wells are counted from 1, not from 0")
+    row, column = divmod(number - 1, columns)
+    return f"{row_name(row)}{column + 1:02}"

@@ -45,7 +45,7 @@ class Sheet:
         """Name a row, or one cell as a spreadsheet shows it."""
         parts = [] if self.name is None else [f"sheet {self.name}"]
         parts.append(f"{'line' if self.name is None else 'row'} {self.line(row)}")
-        if column in self.places:
+        if column and column in self.places:
             place = np.broadcast_to(self.places[column], len(self))[row]
             parts.append(f"cell {row_name(int(place))}{self.line(row)}")
         return ", ".join(parts)

@@ -5,71 +5,25 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 from screen.errors import InputError, UnreadableImages
 from screen.plates.channels import choose_channel
+from screen.plates.exports.reading import UNKNOWN_NAME, UNMATCHED
 from screen.plates.images import check_size
-from screen.plates.importing import SourcePlate, check_import, group_plates, import_plate
-from screen.plates.manifest import read_manifest
+from screen.plates.importing import check_import, import_plate
+from screen.plates.inputs import Inputs, sort_inputs
 from screen.plates.plate import Plate
+from screen.plates.preview import preview
+from screen.plates.samples import clues_of
+from screen.plates.sources import SourcePlate
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import Location, Where, listed, locate, storage_errors
 
 log = logging.getLogger(__name__)
-
-
-def import_plates(
-    inputs: Where | Iterable[Where], out: Where, *, config: str | Path | None = None, **options: Any
-) -> list[Location]:
-    """Copy the images that manifests list into OME-Zarr plates, `out/<plate>.ome.zarr`, and return those.
-
-    Run again, it reads only new and changed images. `options` are settings, and override `config`.
-    """
-    settings, folder = load_settings(config, options), locate(out)
-    with storage_errors(folder):
-        stored, sources = read_inputs(inputs, settings)
-        if stored:
-            raise InputError(f"{stored[0].root} is already an OME-Zarr plate. Give it to `run` as it is.")
-        check_import(sources, folder)
-        problems = import_all(sources, folder, settings)
-    if problems:
-        raise UnreadableImages(problems)
-    return [plate.destination(folder) for plate in sources]
-
-
-def read_inputs(inputs: Where | Iterable[Where], settings: Settings) -> tuple[list[Plate], list[SourcePlate]]:
-    """Return the OME-Zarr plates among `inputs`, and the plates that have yet to be imported."""
-    stored, sources = [], []
-    for path in map(locate, listed(inputs)):
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file or folder. Check the path.")
-        if isinstance(path, Path) and path.is_file():
-            sources += group_plates(read_manifest(path, settings.columns))
-        elif path.name.endswith(".zarr") or not (plates := sorted(path.glob("*.zarr"))):
-            stored.append(Plate(path))
-        else:
-            stored += map(Plate, plates)
-    names = Counter([plate.name for plate in stored] + [plate.name for plate in sources])
-    if twice := [name for name, count in names.items() if count > 1]:
-        raise InputError(
-            f"Two inputs both hold a plate named {twice[0]}. Give each plate once, under its own name."
-        )
-    return stored, sources
-
-
-def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settings) -> list[str]:
-    """Import `plates`, and return a message for each image that could not be read."""
-    if not plates:
-        return []
-    threads = settings.workers or min(os.cpu_count() or 1, 16)
-    with show_progress("Importing", sum(len(plate.sources) for plate in plates)) as progress:
-        return [
-            p
-            for plate in plates
-            for p in import_plate(plate, folder, settings.pixel_size, threads, progress.advance)
-        ]
+MOST_THREADS = 16
+NOTES_LOGGED = 8
 
 
 class PlateTraits(NamedTuple):
@@ -80,19 +34,102 @@ class PlateTraits(NamedTuple):
     images_a_well: int
 
 
+@overload
+def import_plates(
+    inputs: Where | Iterable[Where], out: Where | None = None, *, dry_run: Literal[True], **options: Any
+) -> str: ...
+@overload
+def import_plates(inputs: Where | Iterable[Where], out: Where, **options: Any) -> list[Location]: ...
+def import_plates(
+    inputs: Where | Iterable[Where],
+    out: Where | None = None,
+    *,
+    dry_run: bool = False,
+    config: str | Path | None = None,
+    **options: Any,
+) -> list[Location] | str:
+    """Copy exports, manifests' images and stacks into `out/<plate>.ome.zarr`, and return those plates.
+
+    Run again, it reads only new and changed images. With `dry_run`, nothing is written, and the result
+    is a text of what was understood. `options` are settings, and override `config`.
+    """
+    settings, paths = load_settings(config, options), [locate(each) for each in listed(inputs)]
+    if out is None and not dry_run:
+        raise InputError("Say where the plates go with -o, or only look with --dry-run.")
+    folder = paths[0] if out is None else locate(out)
+    if folder in paths and not dry_run:
+        raise InputError(
+            f"{folder}: this is the input, which is never written to. Choose another folder with -o."
+        )
+    with storage_errors(folder):
+        found = sort_inputs(paths, settings.pattern, settings.columns)
+        if found.stored:
+            raise InputError(
+                f"{found.stored[0].root} is already an OME-Zarr plate. Give it to `run` as it is."
+            )
+        if dry_run:
+            return preview(found.sources, found.ignored, settings.pixel_size)
+        sources = _importable(found)
+        check_import(sources, folder)
+        problems = import_all(sources, folder, settings)
+    if problems:
+        raise UnreadableImages(problems)
+    return [plate.destination(folder) for plate in sources]
+
+
+def read_inputs(inputs: Where | Iterable[Where], settings: Settings) -> tuple[list[Plate], list[SourcePlate]]:
+    """Return the OME-Zarr plates among `inputs`, and the plates that have yet to be imported."""
+    found = sort_inputs([locate(each) for each in listed(inputs)], settings.pattern, settings.columns)
+    return found.stored, _importable(found)
+
+
+def _importable(found: Inputs) -> list[SourcePlate]:
+    """Say what was assumed, missed and ignored, and return the plates that have an image."""
+    for plate in found.sources:
+        for note in plate.notes[:NOTES_LOGGED]:
+            log.warning("Plate %s: %s", plate.name, note)
+        if missing := [source.path for source in plate.sources if source.missing]:
+            lack = f"{len(missing):,} of {len(plate.sources):,} images are missing, such as {missing[0]}."
+            if not found.stored and not any(each.present for each in found.sources):
+                raise InputError(f"Plate {plate.name}: {lack} Put the images beside their index.")
+            log.warning("Plate %s: %s%s", plate.name, lack, "" if plate.present else " It is left out.")
+    if found.ignored:
+        counts = "; ".join(f"{count:,}: {why}" for why, count in Counter(found.ignored.values()).items())
+        level = logging.WARNING if {UNKNOWN_NAME, UNMATCHED} & set(found.ignored.values()) else logging.INFO
+        log.log(level, "Some files are ignored (%s). `import --dry-run` lists them.", counts)
+    return [plate for plate in found.sources if plate.present]
+
+
+def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settings) -> list[str]:
+    """Import `plates`, and return a message for each image that could not be read."""
+    if not plates:
+        return []
+    # Threads that write to an object store mostly wait.
+    threads = (
+        min(settings.workers or os.cpu_count() or 1, MOST_THREADS)
+        if isinstance(folder, Path)
+        else MOST_THREADS
+    )
+    with show_progress("Importing", sum(len(plate.present) for plate in plates)) as progress:
+        return [
+            problem
+            for plate in plates
+            for problem in import_plate(plate, folder, settings.pixel_size, threads, progress.advance)
+        ]
+
+
 def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
+    """Choose the plate's channel, and refuse a plate that cannot be run as `settings` stand."""
     if isinstance(plate, Plate):
         field = plate.first_field()
         check_size(plate.root, field.shape)
-        channels, depth, pixel_size, images = (
-            field.channels,
-            field.sizes["z"],
-            field.pixel_size,
-            len(field.times),
-        )
+        channels, depth, images = field.channels, field.sizes["z"], len(field.times)
+        pixel_size = settings.pixel_size or field.pixel_size
     else:
-        channels, depth, pixel_size = plate.channels, plate.depth, None
-        images = len({(source.time_h, source.field) for source in plate.sources})
+        channels, depth, pixel_size = plate.channels, plate.depth, settings.pixel_size or plate.pixel_size()
+        images = max(Counter(well for well, *_ in {source.place[:3] for source in plate.sources}).values())
     if depth > 1 and not settings.assay:
         raise InputError(f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch.")
-    return PlateTraits(choose_channel(plate.name, channels, settings.channel), pixel_size, images)
+    return PlateTraits(
+        choose_channel(plate.name, channels, settings.channel, clues_of(plate)), pixel_size, images
+    )

@@ -20,6 +20,7 @@ from screen.sheets.reading import table_on
 
 log = logging.getLogger(__name__)
 _PLATE_TITLE = re.compile(r"(?:plate|barcode)\s*[:=]\s*(.+)|(plate[ _#-]*\d+)", re.IGNORECASE)
+_DEFAULT_SHEET = re.compile(r"Sheet ?\d+")
 _NO_NAME = ("", "row", "rows", "well", "wells", "rowcol", "rowcolumn")
 
 
@@ -52,7 +53,7 @@ def read_parts(path: Path, renamed: Mapping[str, str]) -> list[Part]:
             log.info("%s holds neither a table of wells nor a grid, and is left out.", page)
     if not parts and not grids:
         read_sheet(path, ["well"], renamed=renamed)  # Raises, saying what the header has instead.
-    return _assign_plates(parts + list(_grid_parts(grids, renamed, bool(parts))))
+    return _assign_plates(_without_copies(parts + list(_grid_parts(grids, renamed, bool(parts)))))
 
 
 def _names_wells(row: Sequence[str], wanted: Wanted) -> bool:
@@ -95,6 +96,28 @@ def _label(page: Page, grid: Grid, renamed: Mapping[str, str]) -> str:
     if grid.titles and not _PLATE_TITLE.fullmatch(grid.titles[0]):
         return grid.titles[0]
     return renamed.get("perturbation", "perturbation")
+
+
+def _without_copies(parts: list[Part]) -> list[Part]:
+    """`Sheet2` names no plate. If it only repeats all or some of an earlier sheet, it is a copy."""
+    kept: dict[frozenset, Part] = {}
+    own = []
+    for part in parts:
+        if "plate" not in part.sheet and _DEFAULT_SHEET.fullmatch(part.sheet.name or ""):
+            filled = frozenset(
+                (name, *cell) for name in part.columns for cell in _content(part, name) if cell[1]
+            )
+            if any(
+                filled <= other and earlier.sheet.name != part.sheet.name for other, earlier in kept.items()
+            ):
+                continue
+            kept[filled] = part
+        own.append(part)
+    if copies := sorted({part.sheet.name or "" for part in parts} - {part.sheet.name or "" for part in own}):
+        log.info(
+            "%s: %s only repeat an earlier sheet, and are left out.", parts[0].sheet.path, ", ".join(copies)
+        )
+    return own
 
 
 def _assign_plates(parts: list[Part]) -> list[Part]:

@@ -1,6 +1,7 @@
 """A plate map's parts, joined into one row a well."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,8 @@ def read_platemap(
         _settle_doses(path, table)
     for name in table.columns.difference(["well", "perturbation", "role", "dose"]):
         table[name] = table[name].astype(TEXT).replace("", None)
+    unused = [name for name in ("class", "reagent", "dose") if name in table and table[name].isna().all()]
+    table = table.drop(columns=unused)
     order = dict.fromkeys([*(name for name in FIRST_COLUMNS if name in table), *table])
     return table[[name for name in order if name != "plate" or plates]]
 
@@ -55,7 +58,8 @@ def _plates(part: Part) -> Sequence[str | None]:
     """Return each row's plate, or None for a row that serves every plate."""
     sheet = part.sheet
     if "plate" in sheet and (sheet.typed("plate") != "").any():
-        return sheet.text("plate").tolist()
+        # A blank map keeps a name such as -A from running as a formula by an apostrophe.
+        return [re.sub(r"^'(?=[-=+@])", "", name) for name in sheet.text("plate")]
     return [part.plate] * len(sheet)
 
 
@@ -95,7 +99,8 @@ def _listed_twice(
     return sheet.error(
         row,
         f"well {well} is listed twice: its `{name}` is {sheet.typed(name).iloc[row]!r} here, and "
-        f"{first.typed(name).iloc[its_row]!r} at {first.where(its_row, name)}. Keep one, or name each one's plate.",
+        f"{first.typed(name).iloc[its_row]!r} at {first.where(its_row, name)}. "
+        "Keep one, or name each one's plate.",
         name,
     )
 

@@ -1,0 +1,68 @@
+"""What is refused before an import writes anything."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from screen.errors import InputError
+from screen.plates import ngff
+from screen.plates.chunks import Chunking
+from screen.plates.samples import readable
+from screen.plates.sources import SourcePlate
+from screen.storage import Location, list_stamps
+
+PYRAMID = 4 / 3
+FILES_A_FIELD, BLOCK = 16, 4096
+"""A field's metadata and folders each take a block of the disk."""
+MOST_NAME_BYTES = 255
+
+
+def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
+    """Refuse unreadable plates, a destination that holds something else, and a disk that is too full."""
+    if not plates:
+        return
+    _check_names(plates, folder)
+    needed = 0.0
+    for plate in plates:
+        root = plate.destination(folder)
+        ours = ngff.read_ours(root)
+        if not ours and root.exists() and (root.is_file() or any(p.suffix != ".tmp" for p in root.iterdir())):
+            raise InputError(
+                f"{root}: something else is stored here, and is left alone. Choose another folder."
+            )
+        ngff.check_version(root, ours)
+        if not ours or ours.get("incomplete"):
+            written = sum(int(stamp.split()[0]) for stamp in list_stamps(root).values()) if ours else 0
+            needed += max(0, estimate_size(plate, next(readable(plate.present))) - written)
+    if isinstance(folder, Path):
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest}: this is a file, not a folder. Choose another place with -o.")
+        if needed > (free := shutil.disk_usage(nearest).free):
+            raise InputError(
+                f"{folder}: the images need about {needed / 1e9:.2f} GB, and {free / 1e9:.2f} GB is free. "
+                "Make room, or choose another folder."
+            )
+
+
+def estimate_size(plate: SourcePlate, image: NDArray) -> float:
+    """Return about how many bytes a plate of such images takes. Others may not shrink as well as this one."""
+    part = image[:2048, :2048]
+    shrinks_to = len(Chunking(part.dtype.name, part.shape).encode(part)) / part.nbytes
+    pixels = len(plate.present) * image.nbytes * min(1.0, 1.2 * shrinks_to) * PYRAMID
+    return pixels + sum(map(len, plate.fields.values())) * FILES_A_FIELD * BLOCK
+
+
+def _check_names(plates: Sequence[SourcePlate], folder: Location) -> None:
+    names: dict[str, str] = {}
+    for plate in plates:
+        name = plate.destination(folder).name
+        if len(name.encode()) > MOST_NAME_BYTES:
+            raise InputError(f"The plate name {plate.name[:60]}... is too long for a folder's. Shorten it.")
+        if (other := names.setdefault(name.casefold(), plate.name)) != plate.name:
+            raise InputError(
+                f"The plates {other} and {plate.name} differ only in case, and some disks would store them "
+                "as one. Spell them alike if they are one plate, or rename one."
+            )

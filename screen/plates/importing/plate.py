@@ -1,0 +1,137 @@
+"""Bringing one plate's copy up to date."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any
+
+import numpy as np
+
+from screen.errors import InputError
+from screen.fingerprint import fingerprint
+from screen.plates import ngff
+from screen.plates.importing.field import FieldImport, Stamps
+from screen.plates.importing.writer import PlateWriter
+from screen.plates.samples import readable
+from screen.plates.sources import SourcePlate
+from screen.plates.stacks import PlaneReader
+from screen.plates.wells import split_well
+from screen.storage import Location
+
+log = logging.getLogger(__name__)
+MEMORY = 2 * 2**30
+"""What the threads may hold between them. Each needs about three times its image."""
+_FIELD_FILE = re.compile(r"([A-Z]+/\d+/\d+)/\d+/(?:c[.\d]+|zarr\.json)")
+_DRAFT = re.compile(r"(?:.*/)?\.[0-9a-f]{32}\.tmp")
+
+
+def import_plate(
+    plate: SourcePlate,
+    folder: Location,
+    pixel_size: float | None,
+    threads: int,
+    advance: Callable[[int], None],
+) -> list[str]:
+    """Bring the plate's copy in `folder` up to date, and return a message for each unreadable image.
+
+    Only new and changed images are read. One thread writes each field. The plate is marked incomplete
+    before its first change and complete after its last, so it is never taken for one with empty wells.
+    """
+    jobs, ours = _plan(plate, pixel_size)
+    writer = PlateWriter(plate.destination(folder))
+    if ngff.read_ours(writer.root) == ours | _state(writer.sizes, 0):
+        advance(len(plate.present))
+        return []
+    _write_fields(plate, list(jobs.values()), writer, threads, advance)
+    wells: dict[str, list[int]] = {}
+    for well, number in jobs:
+        wells.setdefault(well, []).append(number)
+    groups = {split_well(well)[0]: ngff.group() for well in wells}
+    groups |= {
+        ngff.well_path(well): ngff.group(ngff.well_metadata(numbers)) for well, numbers in wells.items()
+    }
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(writer.put, [f"{path}/{ngff.METADATA}" for path in groups], groups.values()))
+    _remove_stale(writer, list(jobs.values()))
+    problems = list(dict.fromkeys(error for job in jobs.values() for error in job.errors.values()))
+    metadata = ngff.plate_metadata(plate.name, list(wells), max(map(len, wells.values())))
+    writer.put(ngff.METADATA, ngff.group(metadata, ours | _state(writer.sizes, len(problems))))
+    return problems
+
+
+def _plan(
+    plate: SourcePlate, pixel_size: float | None
+) -> tuple[dict[tuple[str, int], FieldImport], dict[str, Any]]:
+    """Return a job for each field that has an image, and our attributes of the plate."""
+    jobs, stamps = {}, Stamps()
+    absent: dict[str, dict[str, list[float]]] = {}
+    for well, fields in plate.fields.items():
+        for number, sources in fields.items():
+            if all(source.missing for source in sources):
+                absent.setdefault(well, {})[str(number)] = sorted({source.time_h for source in sources})
+                continue
+            if pixel_size:
+                sources = [s._replace(scale=s.scale._replace(pixel_size=pixel_size)) for s in sources]
+            jobs[well, number] = FieldImport(
+                f"{ngff.well_path(well)}/{number}", sources, plate.channels, stamps
+            )
+    return jobs, {
+        "format_version": ngff.FORMAT_VERSION,
+        "sources": fingerprint(plate.channels, [job.digest for job in jobs.values()]),
+        "absent": absent,
+        "emission": dict(plate.emission),
+        "habit": plate.habit,
+    }
+
+
+def _state(sizes: Mapping[str, int], unreadable: int) -> dict[str, int]:
+    """A plate that has since lost a file, or part of one, no longer adds up to this."""
+    return {"unreadable": unreadable, "bytes": sum(n for name, n in sizes.items() if name != ngff.METADATA)}
+
+
+def _write_fields(
+    plate: SourcePlate,
+    jobs: Sequence[FieldImport],
+    writer: PlateWriter,
+    threads: int,
+    advance: Callable[[int], None],
+) -> None:
+    windows, largest = _survey(plate)
+    with closing(PlaneReader()) as reader:
+        pool = ThreadPoolExecutor(max(1, min(threads, MEMORY // (3 * largest))))
+        try:
+            for job, _ in zip(
+                jobs, pool.map(lambda job: job.run(writer, reader, windows), jobs), strict=True
+            ):
+                advance(len(job.stamps))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _survey(plate: SourcePlate) -> tuple[dict[str, tuple[float, float]], int]:
+    """Return the range that viewers should show of each channel, and the bytes of the largest image seen."""
+    windows, largest = dict.fromkeys(plate.channels, (0.0, 255.0)), 1
+    for channel in plate.channels:
+        with suppress(InputError, StopIteration):
+            image = next(readable([source for source in plate.present if source.channel == channel]))
+            low, high = np.percentile(
+                image[:: 1 + image.shape[0] // 256, :: 1 + image.shape[1] // 256], [0.1, 99.9]
+            )
+            windows[channel] = float(low), float(high if high > low else low + 1)
+            largest = max(largest, image.nbytes)
+    return windows, largest
+
+
+def _remove_stale(writer: PlateWriter, jobs: Sequence[FieldImport]) -> None:
+    """Remove drafts, and the chunks of planes that are gone. Labels, tables and unlisted wells are kept."""
+    files = {job.folder: job.files for job in jobs}
+    stale = [
+        name
+        for name in writer.sizes
+        if (found := _FIELD_FILE.fullmatch(name)) and name not in files.get(found[1], (name,))
+    ]
+    if stale:
+        log.info("%s: %d stored files no longer have a source, and are removed.", writer.root, len(stale))
+    writer.remove(stale + list(filter(_DRAFT.fullmatch, writer.sizes)))

@@ -1,0 +1,24 @@
+"""Lengths and times, as microscopes' files spell their units."""
+
+MICROMETRES = {
+    **dict.fromkeys(("nm", "nanometer"), 1e-3),
+    # The micro sign, the Greek letter, and the escape that ImageJ writes for the first.
+    **dict.fromkeys(("µm", "μm", "\\u00B5m", "um", "micron", "microns", "micrometer"), 1.0),
+    **dict.fromkeys(("mm", "millimeter"), 1e3),
+    "centimeter": 1e4,
+    **dict.fromkeys(("m", "meter"), 1e6),
+}
+"""`cm` and `inch` are left out: in a TIFF they describe a printer, not a specimen."""
+HOURS = {
+    **dict.fromkeys(("ms", "msec", "millisecond"), 1 / 3.6e6),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1 / 3600),
+    **dict.fromkeys(("m", "min", "minute", "minutes"), 1 / 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 1.0),
+    **dict.fromkeys(("d", "day", "days"), 24.0),
+}
+
+
+def micrometres(value: str | float | None, unit: str | None = "µm") -> float | None:
+    """Return a size in µm, or None if it is absent, not positive or in no known unit."""
+    size = float(value or 0) * MICROMETRES.get(unit or "", 0)
+    return float(f"{size:.12g}") if 0 < size < float("inf") else None
