@@ -1,0 +1,126 @@
+"""Each well's readout as deviations from its plate's reference, less what position and start explain."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.stats import truncnorm
+
+from screen.analysis import effects, layout
+from screen.analysis.annotate import BAD_PLATE, START
+from screen.analysis.levels import plate_levels, replicate_groups
+from screen.analysis.reference import choose_references
+from screen.analysis.robust import bound_side
+from screen.analysis.settings import AnalysisSettings
+
+IMPUTATIONS = 4
+BAD_POSITION = "this position fails on every plate"
+
+
+@dataclass
+class Normalised:
+    wells: pd.DataFrame
+    """Gains `in_reference`, `effect`, `normalised`, `doubt` (the variance that normalising adds) and
+    `unbounded` (`normalised`, with a likely value drawn for each well at the readout's limit)."""
+    plates: pd.DataFrame
+    """By plate: `reference`, `rule`, `centre`, `spread`, `df` and `set_aside`."""
+    adjusted_for: list[str] = field(default_factory=list)
+
+
+def normalise(wells: pd.DataFrame, settings: AnalysisSettings) -> Normalised:
+    shape = layout.plate_shape(wells)
+    wells = wells.assign(
+        outer=layout.ring(wells["row"].to_numpy(), wells["column"].to_numpy(), shape) == 0,
+        in_reference=False,
+        **dict.fromkeys(("normalised", "unbounded", "doubt", "effect"), np.nan),
+    )
+    result = _attempt(wells, shape, settings)
+    library = _library(result.wells[result.wells["normalised"].notna()])
+    if not settings.position_effects or library.empty:
+        return result
+    if failing := layout.failing_positions(library):
+        wells.loc[wells["well"].isin(failing) & (wells["set_aside"] == ""), "set_aside"] = BAD_POSITION
+        result = _attempt(wells, shape, settings)
+    offsets = layout.position_offsets(_library(result.wells.dropna(subset="normalised")))
+    for column in ("normalised", "unbounded"):
+        result.wells[column] -= result.wells["well"].map(offsets).fillna(0)
+    return result
+
+
+def _library(wells: pd.DataFrame) -> pd.DataFrame:
+    return wells[wells["in_reference"] & (wells["role"] == "sample")]
+
+
+def _attempt(wells: pd.DataFrame, shape: tuple[int, int], settings: AnalysisSettings) -> Normalised:
+    wells, usable = wells.copy(), wells[wells["set_aside"] == ""]
+    plates = choose_references(usable, settings.reference)
+    role = usable["plate"].map(plates["reference"].map({"samples": "sample", "negatives": "negative"}))
+    usable = usable.assign(in_reference=usable["role"] == role)
+    reference = usable.loc[usable["in_reference"], "value"].to_numpy()
+    bound = bound_side(reference) if len(reference) else 0
+    plates = plates.join(plate_levels(usable, plates["reference"], bound))
+    plates["set_aside"] = plates["set_aside"].where(plates["reference"].notna(), plates["rule"])
+    wells.loc[usable.index, "in_reference"] = usable["in_reference"]
+    why = usable["plate"].map(plates["set_aside"])
+    wells.loc[why.index[why != ""], "set_aside"] = BAD_PLATE
+    result = Normalised(wells, plates)
+    if (why == "").any():
+        _correct(usable[why == ""], shape, bound, settings, result)
+    return result
+
+
+def _correct(
+    usable: pd.DataFrame, shape: tuple[int, int], bound: int, settings: AnalysisSettings, result: Normalised
+) -> None:
+    """Fill `result` in for the `usable` wells.
+
+    A closed wound only says that closure reached its limit. Taken at face value, such wells would hide part
+    of each effect and of the noise. So the fit is repeated, with values drawn for them from beyond the limit.
+    """
+    plate, seen, rng = usable["plate"], usable["value"], np.random.default_rng(settings.seed)
+    start = _start(usable) if settings.adjust_closure else usable[[]]
+    terms = effects.terms_of(usable, start.to_numpy(float), shape, settings.position_effects)
+    library = usable.index.isin(_library(usable).index)
+    at_limit = (seen * bound == (seen * bound).max()) & bool(bound)
+    drawn, (centre, spread) = (
+        at_limit & library.any(),
+        (plate.map(result.plates[n]) for n in ("centre", "spread")),
+    )
+    expected, noise, value = centre, spread, seen.copy()
+    for _ in range(IMPUTATIONS if drawn.any() else 1):
+        beyond = truncnorm.ppf(rng.random(drawn.sum()), (bound * (seen - expected) / noise)[drawn], np.inf)
+        value[drawn] = expected[drawn] + bound * noise[drawn] * beyond
+        scaled, doubt = ((value - centre) / spread).to_numpy(), np.zeros(len(usable))
+        if library.any():
+            explained = effects.from_library(usable, scaled, library, terms)
+        else:
+            explained, doubt = effects.from_replicates(usable, scaled, replicate_groups(usable), terms)
+        levels = plate_levels(usable.assign(value=value - explained * spread), result.plates["reference"])
+        expected, noise = plate.map(levels["centre"]) + explained * spread, plate.map(levels["spread"])
+    # No adjustment may make a closed wound a slow one.
+    effect = (seen - expected).mask(at_limit & (bound * (seen - expected) < 0), 0)
+    filled = {
+        "effect": effect,
+        "normalised": effect / noise,
+        "unbounded": (value - expected) / noise,
+        "doubt": doubt + _centre_doubt(usable),
+    }
+    result.wells.loc[usable.index, list(filled)] = pd.DataFrame(filled)
+    result.plates.loc[levels.index, ["spread", "df"]] = levels[["spread", "df"]]
+    result.adjusted_for = list(start) if explained.any() else []
+
+
+def _centre_doubt(wells: pd.DataFrame) -> pd.Series:
+    """A few controls give an uncertain centre. It averages out over a perturbation's plates, not its wells."""
+    controls = (
+        (wells["in_reference"] & (wells["role"] == "negative")).groupby(wells["plate"]).transform("sum")
+    )
+    plates = wells.groupby("replicates")["plate"].transform("nunique")
+    return (1 / (controls.where(controls > 0) * plates)).fillna(0)
+
+
+def _start(wells: pd.DataFrame) -> pd.DataFrame:
+    """Return the starting width and density that vary, about their plate's median, in deviations."""
+    start = wells[list(START)]
+    centred = start - start.groupby(wells["plate"]).transform("median")
+    return (centred / centred.std()).loc[:, centred.std() > 1e-6].fillna(0)

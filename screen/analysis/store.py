@@ -1,0 +1,77 @@
+"""An analysis in a run's folder: its tables, and the record of what it was made from."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from screen.analysis.columns import TABLES
+from screen.analysis.settings import AnalysisSettings
+from screen.plates.settings import Controls
+from screen.storage import Location, remove_tree, retrying, write_atomically
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RECORD, REPORT = "analysis.json", "report.html"
+PART = "all.parquet"
+
+
+class Request(BaseModel):
+    """What to analyse, and how. It outlasts the results, so that a later run can make them again."""
+
+    table: str | None = None
+    platemap: str | None = None
+    columns: dict[str, str] = {}
+    controls: Controls = Controls()
+    analysis: AnalysisSettings = AnalysisSettings()
+
+
+class Record(BaseModel):
+    request: Request = Request()
+    made_from: str | None = None
+    """A fingerprint of the request and the files that it names. None while there are no results."""
+    findings: dict[str, Any] = {}
+
+
+def recall(root: Location) -> Record:
+    with suppress(FileNotFoundError, ValidationError):
+        return Record.model_validate_json(retrying((root / RECORD).read_bytes))
+    return Record()
+
+
+def withdraw(root: Location, request: Request) -> None:
+    """Remove the results, the record's word for them first."""
+    _write_record(root, Record(request=request))
+    (root / REPORT).unlink(missing_ok=True)
+    for table in TABLES:
+        remove_tree(root / table)
+
+
+def save(root: Location, tables: dict[str, "pd.DataFrame"], record: Record) -> None:
+    """Replace the results. The record is written last, so an interrupted analysis is made again."""
+    import pyarrow as pa
+
+    from screen.tables.files import write_parquet
+
+    withdraw(root, record.request)
+    for name, table in tables.items():
+        types = {column.name: column.type for column in TABLES[name]}
+        arrays = {
+            column: pa.array(
+                table[column].astype(object), pa.type_for_alias(types.get(column, "string")), from_pandas=True
+            )
+            for column in table
+        }
+        write_parquet(pa.table(arrays), root / name / PART)
+    _write_record(root, record)
+
+
+def load(root: Location) -> dict[str, "pd.DataFrame"]:
+    from screen.tables.files import read_parquet
+
+    return {name: read_parquet(root / name / PART).to_pandas() for name in TABLES}
+
+
+def _write_record(root: Location, record: Record) -> None:
+    retrying(lambda: write_atomically(root / RECORD, record.model_dump_json(indent=1).encode()))
