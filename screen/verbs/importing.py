@@ -97,6 +97,8 @@ def _importable(found: Inputs) -> list[SourcePlate]:
         counts = "; ".join(f"{count:,}: {why}" for why, count in Counter(found.ignored.values()).items())
         level = logging.WARNING if {UNKNOWN_NAME, UNMATCHED} & set(found.ignored.values()) else logging.INFO
         log.log(level, "Some files are ignored (%s). `import --dry-run` lists them.", counts)
+    if not found.stored and not found.sources:
+        raise InputError("The inputs hold no whole image. Give the folder that they are in.")
     return [plate for plate in found.sources if plate.present]
 
 

@@ -38,7 +38,7 @@ def _complete(plate: Acquisition) -> None:
                 raise InputError(
                     f"{shot.path}: the well has only a number, and no experiment_descriptor.xml gives the "
                     f"plate's size. Put that file in {plate.home}, or give the size as in "
-                    f"--pattern '--W(?P<well_of_384>\\d+){_REST}\\.tif'."
+                    f"--pattern '--W(?P<well_of_384>\\d+){_REST.replace('tick', 'timepoint')}\\.tif'."
                 )
             shot.well = numbered_well(_number(shot.path), columns or 1)
 

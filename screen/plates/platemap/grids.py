@@ -9,6 +9,8 @@ from screen.errors import InputError
 from screen.plates.wells import join_well, row_name, well_position
 from screen.sheets.pages import Page
 
+WIDTHS = (3, 4, 6, 8, 12, 24, 48)
+"""Of whole plates. Text beside a grid of another width is more likely a column that has lost its number."""
 _NUMBER = re.compile(r"0?[1-9]\d?")
 _LETTERS = re.compile(r"[A-Z]|[AB][A-Z]", re.IGNORECASE)
 
@@ -42,6 +44,8 @@ def find_grids(page: Page) -> Iterator[Grid]:
             right = left + 1 + len(list(takewhile(_NUMBER.fullmatch, row[left + 1 : limit])))
             _check_numbers(page, lines[n], left, right, limit)
             body = _body(page, lines[n + 1 :], left, right)
+            if right < limit and right - left - 1 not in WIDTHS and all(values[right] for _, values in body):
+                raise _gap(page, lines[n][0], right, row[right], f"column number {int(row[right - 1]) + 1}")
             above = range(n - 1, max((m for m, at in taken if at == left), default=-1), -1)
             titles = [next(filter(None, lines[m][1][left:right]), "") for m in above]
             taken |= {(m, at) for m in range(n, n + len(body) + 1) for at in range(left, right)}

@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from screen.plates.manifest import read_wells
-from screen.plates.platemap.columns import check_perturbation, wanted_columns
+from screen.plates.platemap.columns import SYNONYMS, check_perturbation, wanted_columns
 from screen.plates.platemap.grids import Grid, corners, find_grids
 from screen.sheets import Sheet, read_sheet
 from screen.sheets.headers import Wanted, plain
@@ -62,32 +63,42 @@ def _names_wells(row: Sequence[str], wanted: Wanted) -> bool:
 
 
 def _grid_parts(grids: list[tuple[Page, Grid]], renamed: Mapping[str, str], tables: bool) -> Iterator[Part]:
-    labels = [_label(page, grid, renamed) for page, grid in grids]
-    names = list({plain(label): label for label in labels}.values())
-    wanted = wanted_columns(names, renamed)
-    known = {plain(names[places[0]]): ours for ours, places in wanted.places(names).items()}
-    if len(names) == 1 and not known and not renamed.get("perturbation") and not tables:
-        known = {plain(names[0]): "perturbation"}
-    elif names and not tables:
-        check_perturbation(grids[0][0].path, names, renamed)
     titles: dict[str | None, str] = {}
-    for (page, grid), label in zip(grids, labels, strict=True):
-        column = known.get(plain(label), f"{label}_grid" if label in wanted.spellings else label)
-        plates = [
-            found[1] or found[2]
-            for found in map(_PLATE_TITLE.fullmatch, [grid.corner, *grid.titles])
-            if found
-        ]
-        if named := plates or [title for title in grid.titles if title != label]:
+    for (page, grid), (label, ours) in zip(grids, _columns_of(grids, renamed, tables), strict=True):
+        plates = filter(None, map(_PLATE_TITLE.fullmatch, [grid.corner, *grid.titles]))
+        # A title holds for the blocks below it, down to the next title.
+        if named := [found[1] or found[2] for found in plates] or [t for t in grid.titles if t != label]:
             titles[page.name] = named[0]
+        column = ours or (f"{label}_grid" if label in SYNONYMS else label)
         lines, places, wells, values = zip(*grid.cells, strict=True)
         frame = pd.DataFrame({"well": wells, column: values}, list(lines))
-        yield Part(Sheet(page.path, frame, (), page.name, {column: np.array(places)}), titles.get(page.name))
+        sheet = Sheet(page.path, frame, () if ours else (column,), page.name, {column: np.array(places)})
+        yield Part(sheet, titles.get(page.name))
+
+
+def _columns_of(
+    grids: list[tuple[Page, Grid]], renamed: Mapping[str, str], tables: bool
+) -> list[tuple[str, str | None]]:
+    """Return each grid's own name for what it holds, and ours if it is a column that we know."""
+    labels = [_label(page, grid, renamed) for page, grid in grids]
+    names = list({plain(label): label for label in labels}.values())
+    known = {plain(names[at[0]]): ours for ours, at in wanted_columns(names, renamed).places(names).items()}
+    if grids and not tables:
+        # One kind of grid, or grids with nothing in their corners, can only show the perturbations.
+        bare = len(names) == 1 or not any(_has_label(grid) for _, grid in grids)
+        if bare and not known and "perturbation" not in renamed:
+            return [("", "perturbation")] * len(grids)
+        check_perturbation(grids[0][0].path, names, renamed)
+    return [(label, known.get(plain(label))) for label in labels]
+
+
+def _has_label(grid: Grid) -> bool:
+    return plain(grid.corner) not in _NO_NAME and not _PLATE_TITLE.fullmatch(grid.corner)
 
 
 def _label(page: Page, grid: Grid, renamed: Mapping[str, str]) -> str:
     """Say what a grid holds: its corner does, or else the line above it, or else its sheet's name."""
-    if plain(grid.corner) not in _NO_NAME and not _PLATE_TITLE.fullmatch(grid.corner):
+    if _has_label(grid):
         return grid.corner
     names = [*grid.titles[:1], page.name or ""]
     for name in names:
@@ -99,25 +110,16 @@ def _label(page: Page, grid: Grid, renamed: Mapping[str, str]) -> str:
 
 
 def _without_copies(parts: list[Part]) -> list[Part]:
-    """`Sheet2` names no plate. If it only repeats all or some of an earlier sheet, it is a copy."""
-    kept: dict[frozenset, Part] = {}
-    own = []
+    """`Sheet2` names no plate. If it scores no well otherwise than an earlier sheet does, it is a copy."""
+    sheets: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
     for part in parts:
-        if "plate" not in part.sheet and _DEFAULT_SHEET.fullmatch(part.sheet.name or ""):
-            filled = frozenset(
-                (name, *cell) for name in part.columns for cell in _content(part, name) if cell[1]
-            )
-            if any(
-                filled <= other and earlier.sheet.name != part.sheet.name for other, earlier in kept.items()
-            ):
-                continue
-            kept[filled] = part
-        own.append(part)
-    if copies := sorted({part.sheet.name or "" for part in parts} - {part.sheet.name or "" for part in own}):
-        log.info(
-            "%s: %s only repeat an earlier sheet, and are left out.", parts[0].sheet.path, ", ".join(copies)
-        )
-    return own
+        if "plate" not in part.sheet and _DEFAULT_SHEET.fullmatch(name := part.sheet.name or ""):
+            for column in set(part.columns) - set(part.sheet.others):
+                sheets[name] |= {(column, *cell) for cell in _content(part, column) if cell[1]}
+    copies = [b for a, b in combinations(sheets, 2) if sheets[b] and sheets[b] <= sheets[a]]
+    for name in dict.fromkeys(copies):
+        log.info("%s: %s repeats an earlier sheet's layout, and is left out.", parts[0].sheet.path, name)
+    return [part for part in parts if part.sheet.name not in copies]
 
 
 def _assign_plates(parts: list[Part]) -> list[Part]:

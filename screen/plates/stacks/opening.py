@@ -48,6 +48,8 @@ class PlaneReader:
             self._open[thread] = source.path, open_stack(path)
         stack = self._open[thread][1]
         with decoding(path):
+            if not stack.series:
+                raise InputError(f"{path}: the file only continues another's images. List that one instead.")
             check_size(path, stack.series[source.plane.series].shape[3:])
             return to_grey(path, stack.plane(*source.plane[:4]))
 

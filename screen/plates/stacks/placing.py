@@ -1,5 +1,7 @@
 """The planes of multi-plane files, given their wells, fields, times and channels."""
 
+import logging
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,6 +27,7 @@ from screen.plates.stacks.opening import EXTRA_SUFFIXES, ExtraNeeded, open_stack
 from screen.plates.stacks.series import Series, wells_in_names
 from screen.plates.wells import row_name, spell_well
 
+log = logging.getLogger(__name__)
 UNTIMED = "The time points are numbered, and their hours are unknown. Each is taken as one hour."
 PROBED = 3
 """How many of a plate's files are opened to learn whether it is made of stacks."""
@@ -46,7 +49,7 @@ def unstack(plate: SourcePlate) -> SourcePlate:
     if not any(is_stack(Path(source.path)) for source in probed):
         scale = _stated_scale(probed) if probed and not probed[0].scale.pixel_size else None
         return replace(plate, sources=[s._replace(scale=scale) for s in plate.sources]) if scale else plate
-    builder, damaged = _Builder(), []
+    builder, damaged, members = _Builder(), [], []
     for source in plate.present:
         try:
             found = builder.usable(source.path, _series(Path(source.path)))
@@ -55,9 +58,11 @@ def unstack(plate: SourcePlate) -> SourcePlate:
         except InputError:
             damaged.append(source)
             continue
+        members += [] if found else [source]
         _refuse_many_wells(source, [series for _, series in found])
         for place, (index, series) in enumerate(found):
             builder.add(source._replace(field=source.field * len(found) + place), index, series)
+    damaged += _unclaimed(members, builder.sources)
     # Import tries a damaged file again, and fails its well with the cause.
     for source in damaged:
         channels = [source.channel] if source.channel != UNNAMED_CHANNEL else list(builder.channels)
@@ -68,6 +73,12 @@ def unstack(plate: SourcePlate) -> SourcePlate:
         ]
     built = builder.plate(plate.name, plate.kind)
     return replace(built, notes=[*plate.notes, *built.notes])
+
+
+def _unclaimed(members: Sequence[Source], sources: Sequence[Source]) -> list[Source]:
+    """Return those files that only continue another's series, unless that series is in the same well."""
+    claimed = {(s.well, os.path.realpath(name)) for s in sources if s.plane for name in s.plane.beside}
+    return [member for member in members if (member.well, os.path.realpath(member.path)) not in claimed]
 
 
 def loose_plates(paths: Sequence[Path]) -> list[SourcePlate]:
@@ -84,6 +95,8 @@ def _loose_plates(name: str, files: list[Path]) -> Iterator[SourcePlate]:
     for path in files:
         for index, series in sorter.usable(str(path), _series(path)):
             sizes[f"{series.scale.pixel_size or 0:.3g}"].append((path, index, series))
+    if not sizes:
+        log.info("%s only continues the images of another file, and is read with that one.", files[0])
     for size, found in sizes.items():
         builder, fields = _Builder(), Counter[str]()
         builder.notes |= sorter.notes
@@ -122,7 +135,7 @@ def _wells(series: Sequence[Series]) -> list[str] | None:
 def _refuse_many_wells(source: Source, series: Sequence[Series]) -> None:
     if len(wells := sorted(set(_wells(series) or ()))) > 1:
         raise InputError(
-            f"{source.path} is given as well {source.well}, but holds {wells[0]}, {wells[1]} and perhaps more. "
+            f"{source.path} is given as well {source.well}, but holds both {wells[0]} and {wells[1]}. "
             "Give the file itself as the input."
         )
 

@@ -21,7 +21,8 @@ class Reader:
         # Micro-Manager's files are read by their OME metadata, like any other's.
         self._file = file = tifffile.TiffFile(path, is_mmstack=False)
         try:
-            every = list(enumerate(file.series))
+            if not (every := list(enumerate(file.series))):
+                raise ValueError("it holds no image")
             if file.is_ome and every[0][1].kind == "ome":
                 # Each file of a set describes the whole set, but answers only for the series that it begins.
                 own = [(n, each) for n, each in every if _files(each)[:1] == [file.filehandle.path]]
