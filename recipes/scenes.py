@@ -72,9 +72,24 @@ def nuclei(name: str, rng: Generator, side: int = 192) -> Example:
     look = _any_nuclei(rng)
     spacing = log_uniform(rng, 1.05, 2.6)
     points = scatter(side, spacing * WIDTH, rng.uniform(0.8, 1.1) * WIDTH, rng, patchy=rng.random() < 0.4)
+    if rng.random() < 0.15:
+        points = points[:: max(1, len(points) // rng.integers(3, 12))]
     widths = WIDTH * rng.lognormal(0, look.size_spread, len(points))
     stain = paint_blobs(points, widths, (side, side), look, rng)
     return _labelled(name, _shoot(stain, WIDTH, rng), points, widths, "drawn nuclei")
+
+
+def tissue(name: str, rng: Generator, side: int = 192) -> Example:
+    """Nuclei pressed against each other, with only a thin dark line, or a bright rim, between them."""
+    spacing = rng.uniform(0.92, 1.15) * WIDTH
+    points = scatter(side, spacing, rng.uniform(0.7, 0.95) * spacing, rng, patchy=rng.random() < 0.6)
+    look = replace(any_junctions(rng), reach=rng.uniform(0.52, 0.7), cytoplasm=0, broken=0, zigzag=0, unevenness=0.3)
+    seams, cells = paint_junctions(points, WIDTH, (side, side), replace(look, width=rng.uniform(0.04, 0.09)), rng)
+    bodies = np.append(rng.lognormal(0, rng.uniform(0.1, 0.4), len(points)), 0)[cells]
+    chromatin = np.exp(log_uniform(rng, 0.06, 0.4) * smooth_noise((side, side), rng.uniform(0.1, 0.3) * WIDTH, rng))
+    rims = 1 + max(0, rng.uniform(-1.5, 1.5)) * ndimage.gaussian_filter(seams, 0.1 * WIDTH)
+    stain = bodies * chromatin * rims * np.exp(-rng.uniform(0.8, 3) * seams)
+    return Example.from_mask(name, _shoot(stain, WIDTH, rng), cells + 1, "drawn nuclei")
 
 
 def whole_cells(name: str, rng: Generator, side: int = 192) -> Example:
@@ -152,16 +167,18 @@ def empty(name: str, rng: Generator, side: int = 128) -> Example:
         light = light + log_uniform(rng, 3, 300) * np.tanh(
             log_uniform(rng, 10, 300) * (wall - np.median(wall))
         )
-    noise = ndimage.gaussian_filter(rng.standard_normal((side, side)), max(0, rng.uniform(-0.8, 1.0)))
+    noise = ndimage.gaussian_filter(rng.standard_normal((side, side)), max(0, rng.uniform(-1.5, 1.0)))
     image = light + noise / noise.std() * log_uniform(rng, 0.15, 5)
+    if rng.random() < 0.2:
+        image = rng.poisson(log_uniform(rng, 0.005, 3), (side, side))
     if rng.random() < 0.25:
         image = np.maximum(image, np.quantile(image, rng.uniform(0.3, 0.97)))
-    diameter = rng.choice((3.5, 5.0, 8.0, 8.0))
+    diameter = rng.choice((4.0, 4.0, 5.0, 8.0, 8.0))
     return Example(name, np.rint(image).astype(np.float32), np.zeros((0, 2)), diameter, stain="empty")
 
 
-def cut_out(example: Example, mask: NDArray) -> list[tuple[NDArray, NDArray, NDArray, float]]:
-    """Return the example's whole nuclei at `WIDTH`: each one's pixels, cover, centre and width."""
+def cut_out(example: Example, mask: NDArray, rng: Generator) -> list[tuple[NDArray, NDArray, NDArray, float]]:
+    """Return the example's whole nuclei, about `WIDTH` wide: each one's pixels, cover, centre and width."""
     assert example.diameter
     background = np.median(example.image[mask == 0])
     gain = np.median(example.image[mask > 0]) - background
@@ -171,7 +188,7 @@ def cut_out(example: Example, mask: NDArray) -> list[tuple[NDArray, NDArray, NDA
             continue
         box = tuple(slice(s.start - 2, s.stop + 2) for s in box)
         cover = mask[box] == label
-        grid = Grid.scaled(cover.shape, WIDTH / example.diameter)
+        grid = Grid.scaled(cover.shape, WIDTH / example.diameter * rng.lognormal(0, 0.13))
         pixels = grid.read(cover * np.maximum(example.image[box] - background, 0) / gain, grid.whole)
         cover = grid.read(cover, grid.whole)
         if cover.sum() > 0.2 * WIDTH**2:
@@ -206,7 +223,7 @@ def crowd(name: str, pieces: Sequence[tuple], rng: Generator, side: int = 160) -
         light = pixels * rng.lognormal(0, spread)
         stain[box] = np.maximum(stain[box], light) + stacking * np.minimum(stain[box], light)
         taken[box] = np.maximum(taken[box], cover)
-        points.append(centre + (y, x) - border)
+        points.append(np.add(centre, (y, x)) - border)
         widths.append(width)
     image = _shoot(0.8 * stain[border:-border, border:-border], WIDTH, rng)
     return _labelled(name, image, np.array(points), np.array(widths), "crowds")

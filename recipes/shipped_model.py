@@ -1,37 +1,66 @@
-"""Rebuild the shipped detector.
+"""Rebuild the shipped detector, or train the published network on the same images.
 
-    python recipes/shipped_model.py DATA MODEL
+    python recipes/shipped_model.py DATA screen/detection/cells.safetensors
+    python recipes/shipped_model.py DATA paper.safetensors --paper STEPS
 
 DATA holds `nuclei/dsb2018` and `nuclei/kromp2020`, each with `images/`, `masks/` and `splits.csv`, and
 `migration/mda231`. No test image is read. docs/model.md describes the data and the result.
 """
 
+import argparse
 import csv
+import logging
+import tempfile
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import scenes
+import torch
 from numpy.typing import NDArray
 
+from screen.allocator import keep_freed_memory
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
+from screen.detection.grid import Grid
+from screen.detection.recipe import Recipe
+from screen.detection.spec import NETWORK_DIAMETER, NetworkSpec, read_model
+from screen.detection.training import Trainer
 from screen.detection.validation import hold_out
+from screen.detection.weights import choose_device
 from screen.plates.images import read_image
+from screen.settings import load_settings
 
-WHOLE_CELL_WIDTH = 11.0
-WHOLE_CELL_PEAK = 13.0
-SHARES = {
-    "dsb2018": 0.23,
-    "kromp2020": 0.11,
-    "crowds": 0.17,
-    "drawn nuclei": 0.08,
-    "outlines": 0.16,
-    "mixed": 0.04,
-    "drawn cells": 0.03,
-    "whole cells": 0.15,
-    "empty": 0.03,
-}
+RECIPE = Recipe(
+    network=NetworkSpec(),
+    steps=50_000,
+    epochs=10,
+    learning_rate=4e-3,
+    shares={
+        "dsb2018": 0.21,
+        "kromp2020": 0.11,
+        "crowds": 0.15,
+        "drawn nuclei": 0.11,
+        "outlines": 0.16,
+        "mixed": 0.04,
+        "drawn cells": 0.03,
+        "whole cells": 0.14,
+        "empty": 0.05,
+    },
+    emphasis={"whole cells": 3.0},
+    credit=(
+        "Nuclei labelled by Caicedo et al., Nat Methods 2019 (BBBC038, with fixes collected by K. Lopuhin) and by "
+        "Kromp et al., Sci Data 2020 (S-BSST265). Whole-cell images by Juarez et al. 2017 (doi:10.1101/130526), "
+        "model-labelled. Outlines are simulated."
+    ),
+)
+SCENES = 700
+WHOLE_CELL_WIDTH, WHOLE_CELL_PEAK = 12.0, 14.0
+"""In mda231's pixels. A nucleus cannot be placed exactly from its cell, so its peak is made wider."""
+Split = tuple[list[Example], list[Example]]
+"""Images to learn from, and images to judge on."""
 
 
 def training_nuclei(folder: Path) -> Iterator[tuple[Example, NDArray]]:
@@ -42,30 +71,29 @@ def training_nuclei(folder: Path) -> Iterator[tuple[Example, NDArray]]:
         yield Example.from_mask(name, image, mask, folder.name), mask
 
 
-def nuclei_and_scenes(data: Path, count: int) -> tuple[list[Example], list[Example]]:
-    """Return images to learn from and to judge on: real nuclei, and about `6 * count` simulated scenes."""
+def nuclei_and_scenes(data: Path, count: int) -> Split:
+    """Return real nuclei, and about `7 * count` simulated scenes."""
     real = [pair for name in ("dsb2018", "kromp2020") for pair in training_nuclei(data / "nuclei" / name)]
-    masks = {example.name: mask for example, mask in real}
-    learn, judge = hold_out([example for example, _ in real], 0.15, seed=0)
-    piles = [pile for example in learn if len(pile := scenes.cut_out(example, masks[example.name])) >= 8]
-    rng = np.random.default_rng(0)
+    masks, rng = {example.name: mask for example, mask in real}, np.random.default_rng(0)
+    learn, judge = hold_out([example for example, _ in real], RECIPE.held_out, seed=0)
+    # The second set has a tenth of the images and more of the variety, so it is cut out five times over.
+    sources = learn + 4 * [example for example in learn if example.stain == "kromp2020"]
+    piles = [pile for example in sources if len(pile := scenes.cut_out(example, masks[example.name], rng)) >= 8]
     for n in range(count):
         for k in range(2):
-            sources = rng.choice(len(piles), rng.choice((1, 1, 2, 4)))
-            learn.append(scenes.crowd(f"crowd {n} {k}", [piece for i in sources for piece in piles[i]], rng))
+            chosen = rng.choice(len(piles), rng.choice((1, 1, 2, 4)))
+            learn.append(scenes.crowd(f"crowd {n} {k}", [piece for i in chosen for piece in piles[i]], rng))
             learn.append(scenes.outlines(f"outlines {n} {k}", rng))
         learn.append(scenes.nuclei(f"nuclei {n}", rng))
         if n % 2:
-            learn += [
-                draw(f"{draw.__name__} {n}", rng) for draw in (scenes.mixed, scenes.whole_cells, scenes.empty)
-            ]
-        if n % 5 == 0:
+            kinds = scenes.tissue, scenes.mixed, scenes.whole_cells, scenes.empty
+            learn += [draw(f"{draw.__name__} {n}", rng) for draw in kinds]
+        if n % 6 == 0:
             learn.append(scenes.outlines(f"close-up {n}", rng, rng.uniform(45, 110), side=448))
-    judge += [scenes.outlines(f"judged outlines {n}", rng) for n in range(20)]
-    return learn, judge
+    return learn, judge + [scenes.outlines(f"judged outlines {n}", rng) for n in range(20)]
 
 
-def whole_cells(folder: Path, labeller: Detector) -> tuple[list[Example], list[Example]]:
+def whole_cells(folder: Path, labeller: Detector) -> Split:
     """Return whole-cell images, model-labelled from the nuclear stain of the same field.
 
     The first well of each condition is used, with a strip of each held out. The second wells are left
@@ -78,7 +106,45 @@ def whole_cells(folder: Path, labeller: Detector) -> tuple[list[Example], list[E
         for examples, start, stop in ((learn, 0, 1168), (judge, 1168, image.shape[1])):
             inside = points[(points[:, 1] >= start) & (points[:, 1] < stop)] - (0, start)
             widths = np.full(len(inside), WHOLE_CELL_PEAK)
-            examples.append(
-                Example(condition, image[:, start:stop], inside, WHOLE_CELL_WIDTH, widths, "whole cells")
-            )
+            examples.append(Example(condition, image[:, start:stop], inside, WHOLE_CELL_WIDTH, widths, "whole cells"))
     return learn, judge
+
+
+def as_published(example: Example) -> Example:
+    """Return an example as the paper's images were: cells of one size, 12 bits, in a nuclear or a mixed set."""
+    grid = Grid.scaled(example.image.shape, NETWORK_DIAMETER / (example.diameter or NETWORK_DIAMETER))
+    image = grid.read(example.image, grid.whole) * (16 if example.image.dtype == np.uint8 else 1)
+    stain = "mix" if example.stain in ("outlines", "mixed") else "nuclei"
+    return replace(example, image=image, points=grid.from_source(example.points), diameter=NETWORK_DIAMETER, stain=stain)
+
+
+def fit(split: Split, recipe: Recipe, path: Path) -> None:
+    began = time.process_time()
+    spec = Trainer(*split, recipe, None, choose_device("auto")).fit(path)
+    print(f"{path.name}: {(time.process_time() - began) / 60:.1f} CPU minutes; held out: {spec.scores}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--paper", type=int, metavar="STEPS", help="train the published network for this many steps")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    keep_freed_memory()
+    torch.set_num_threads(1)
+    if options.paper:
+        config = Path(__file__).parents[1] / "configs" / "deepscratch-paper.yaml"
+        recipe = load_settings(config, {"train": {"steps": options.paper, "epochs": 6, "credit": RECIPE.credit}}).train
+        used = ("dsb2018", "kromp2020", "outlines", "mixed")
+        learn, judge = ([as_published(e) for e in part if e.stain in used] for part in nuclei_and_scenes(options.data, 150))
+        return fit((learn, judge), recipe, options.model)
+    learn, judge = nuclei_and_scenes(options.data, SCENES)
+    with tempfile.TemporaryDirectory() as scratch:
+        fit((learn, judge), RECIPE.model_copy(update={"steps": 3000, "epochs": 1}), first := Path(scratch, "labeller"))
+        more = whole_cells(options.data / "migration" / "mda231", Detector.load(read_model(first)))
+    fit((learn + more[0], judge + more[1]), RECIPE, options.model)
+
+
+if __name__ == "__main__":
+    main()

@@ -110,14 +110,21 @@ def read_many(folder: Location, names: list[str]) -> list[bytes]:
     return contents
 
 
+def is_outage(error: Exception) -> bool:
+    """Say whether an error is the store's, and may pass, as opposed to one file's."""
+    if isinstance(error, OSError):
+        return not isinstance(error, FileNotFoundError | PermissionError)
+    return type(error).__module__.startswith(("botocore", "aiohttp"))
+
+
 def retrying(action: Callable[[], T]) -> T:
     """Return `action()`, trying again after an input or output error that may pass."""
     for pause in RETRY_PAUSES:
         try:
             return action()
-        except (FileNotFoundError, PermissionError):
-            raise
-        except OSError:
+        except OSError as error:
+            if not is_outage(error):
+                raise
             time.sleep(pause)
     return action()
 
@@ -128,7 +135,7 @@ def storage_errors(folder: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, OSError) and not type(error).__module__.startswith(("botocore", "aiohttp")):
+        if not isinstance(error, OSError) and not is_outage(error):
             raise
         raise RunError(
             f"Reading or writing failed, for the results in {folder} ({type(error).__name__}: {error}). "

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,28 @@ def command():
         return subprocess.run(line, capture_output=True, text=True, env=os.environ | (env or {}), timeout=240, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def detector():
+    from screen.detection.detector import Detector
+    from screen.detection.spec import read_model
+
+    return Detector.load(read_model(None), "cpu")
+
+
+@pytest.fixture(scope="session")
+def service():
+    """Enters one of `benchmarks/services.py`'s services, or skips. CI has them all, so there it fails."""
+    from services import Unavailable
+
+    @contextmanager
+    def enter(starting):
+        with ExitStack() as stack:
+            try:
+                started = stack.enter_context(starting)
+            except Unavailable as reason:
+                (pytest.fail if os.environ.get("PLATESCREEN_REQUIRE_SERVICES") else pytest.skip)(str(reason))
+            yield started
+
+    return enter

@@ -94,11 +94,11 @@ def _grain(images: Tensor, rng: Generator) -> Tensor:
 
 
 def _hot_pixels(images: Tensor, rng: Generator) -> Tensor:
-    side = round(images.shape[-1] / rng.choice((1, 1, 1, 1.3, 1.6)))
+    side = round(images.shape[-1] / rng.choice((1, 1, 1, 1.3, 1.6, 2)))
     hot = torch.from_numpy(rng.random((len(images), 1, side, side), np.float32)) < _log_uniform(
         images, rng, 2e-4, 5e-3
     )
-    return images + F.interpolate(hot * _log_uniform(images, rng, 0.3, 80), images.shape[2:], mode="bilinear")
+    return images + F.interpolate(hot * _log_uniform(images, rng, 0.3, 300), images.shape[2:], mode="bilinear")
 
 
 def _black_point(images: Tensor, rng: Generator) -> Tensor:
@@ -117,6 +117,6 @@ FAULTS = (
     (1.0, _gain),
     (0.45, _grain),
     (0.06, _black_point),
-    (0.08, _hot_pixels),
+    (0.1, _hot_pixels),
 )
 """Each fault and the share of crops that get it, in the order in which light meets them."""

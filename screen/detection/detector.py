@@ -69,13 +69,16 @@ class Detector:
         """Return the intensity levels that all of an image's tiles share."""
         if self.spec.network.scaling == "12-bit":
             return TWELVE_BITS
+        grid = grid.unless_enlarged
         return measure_levels([grid.read(plane, window) for window in sample_windows(grid.shape)])
 
     def cut(self, plane: Plane, grid: Grid, tile: Tile, levels: Levels | None = None) -> Piece:
         """Read a tile. `levels` may be left out only if the tile is the whole image."""
         with self.stopwatch("rescale"):
             pixels = grid.read(plane, tile.window)
-            levels = levels or self.levels(pixels, Grid(pixels.shape, pixels.shape))
+            if not levels:
+                reusable = grid == grid.unless_enlarged
+                levels = self.levels(pixels, Grid.scaled(grid.shape, 1)) if reusable else self.levels(plane, grid)
         return Piece(pixels, levels, grid, tile)
 
     @torch.inference_mode()

@@ -30,6 +30,11 @@ class Grid:
         return cls(tuple(source_shape), tuple(max(1, round(length * scale)) for length in source_shape))
 
     @property
+    def unless_enlarged(self) -> "Grid":
+        """This grid, or the source's own if that is coarser. Interpolation hides how noisy an image is."""
+        return self if self.shape <= self.source_shape else Grid(self.source_shape, self.source_shape)
+
+    @property
     def whole(self) -> Region:
         return tuple(slice(0, length) for length in self.shape)
 

@@ -50,6 +50,9 @@ def measure_levels(windows: Sequence[NDArray[np.float32]]) -> Levels:
     bottoms, tops, curvatures = (np.concatenate(parts) for parts in zip(*map(_survey, windows), strict=True))
     # A second difference of white noise has a median size of 0.6745 * sqrt(6) deviations.
     noise = float(np.median(curvatures)) / 1.652 if len(curvatures) else 0.0
+    # Where most pixels are equal, as in a dark 8-bit image, the step between grey levels is the noise.
+    steps = curvatures[curvatures > 0]
+    noise = max(noise, float(steps.min()) / 12**0.5 if len(steps) else 0.0)
     ranges = tops - bottoms
     lit = ranges[ranges > LIT * noise]
     span = max(float(np.quantile(lit, 0.75)) if len(lit) else 0.0, FLOOR * noise)

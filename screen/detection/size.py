@@ -1,14 +1,18 @@
 """An estimate of the cells' width, the images to take it from, and how it is told to the user."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from screen.detection.spec import NETWORK_DIAMETER
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MOST_SAMPLED = 96
+ENOUGH_IMAGES, ENOUGH_CELLS, MOST_IMAGES = 6, 1500, 32
+"""Sampling stops with enough images that show cells and enough cells, or with the most such images."""
 
 
 class Size(NamedTuple):
@@ -18,6 +22,29 @@ class Size(NamedTuple):
     lowest: float
     highest: float
     """The range of the estimates from single images, leaving out those with few cells."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the images differ too much for one diameter: those of one screen vary less."""
+        return self.highest > 2.5 * self.lowest
+
+
+def combine(estimates: Iterable[tuple[float, float] | None]) -> Size | None:
+    """Pool images' (diameter, number of cells), taking only as many as are needed.
+
+    An empty image casts no vote, and a nearly empty one few.
+    """
+    found = []
+    for estimate in filter(None, estimates):
+        found.append(estimate)
+        if len(found) >= (ENOUGH_IMAGES if sum(cells for _, cells in found) >= ENOUGH_CELLS else MOST_IMAGES):
+            break
+    if not found:
+        return None
+    diameters, cells = np.transpose(found)
+    diameter = np.quantile(diameters, 0.5, weights=np.minimum(cells, 100), method="inverted_cdf")
+    sure = diameters[cells >= min(10, cells.max())]
+    return Size(round(float(diameter), 1), len(found), float(sure.min()), float(sure.max()))
 
 
 def spread_out(items: Sequence[T], count: int = MOST_SAMPLED) -> list[T]:

@@ -15,36 +15,20 @@ from screen.detection.levels import measure_levels, sample_windows
 from screen.detection.networks import SIZE_OCTAVES, Compact
 from screen.detection.peaks import find_peaks
 from screen.detection.scoring import Tally, match
-from screen.detection.size import Size
+from screen.detection.size import Size, combine
 from screen.detection.spec import NETWORK_DIAMETER
 from screen.errors import InputError
 from screen.tiling import Tile
 
 TRIED_DIAMETERS = (4, 8, 16, 32, 64, 128, 256)
+NARROWEST = 3.5
+"""Anything narrower, in source pixels, cannot be told from noise."""
 SAMPLE_SIDE = 512
-ENOUGH_IMAGES, ENOUGH_CELLS, MOST_IMAGES = 6, 1500, 32
-"""Sampling stops with enough images that show cells and enough cells, or with the most such images."""
 
 
 def estimate_diameter(detector: Detector, planes: Iterable[Plane]) -> Size | None:
-    """Return the typical cell width in pixels, or None if no image shows a cell.
-
-    `planes` is read only as far as needed. An empty image casts no vote, and a nearly empty one few.
-    """
-    found = []
-    for plane in planes:
-        if estimate := _estimate_one(detector, plane):
-            found.append(estimate)
-            if len(found) >= MOST_IMAGES or (
-                len(found) >= ENOUGH_IMAGES and sum(n for _, n in found) >= ENOUGH_CELLS
-            ):
-                break
-    if not found:
-        return None
-    diameters, cells = np.transpose(found)
-    diameter = np.quantile(diameters, 0.5, weights=np.minimum(cells, 100), method="inverted_cdf")
-    sure = diameters[cells >= min(10, cells.max())]
-    return Size(round(float(diameter), 1), len(found), float(sure.min()), float(sure.max()))
+    """Return the typical cell width in pixels, or None if no image shows a cell."""
+    return combine(size_one(detector, plane) for plane in planes)
 
 
 def diameter_from_dots(detector: Detector, examples: Sequence[Example]) -> tuple[float, str]:
@@ -66,33 +50,38 @@ def diameter_from_dots(detector: Detector, examples: Sequence[Example]) -> tuple
     return round(max(float(np.quantile(np.concatenate(gaps), 0.3)), 2.0), 1), "the spacing of the dots"
 
 
-def _estimate_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:
+def size_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:
     """Return an image's cell width and how many cells voted for it.
 
-    The image is tried at each size. The size whose well-fitting cells cover most of it wins, so
-    nuclei beat their own nucleoli. A second look, at that size, refines it.
+    The image is tried at each size, and the one with the most evidence wins. A second look, at the
+    size found, refines it.
     """
     tried = [d for d in TRIED_DIAMETERS if min(plane.shape) >= 2 * d] or TRIED_DIAMETERS[:1]
     _, diameter, cells = max(_look(detector, plane, diameter) for diameter in tried)
-    if cells >= 0.5:
+    if cells:
         _, diameter, cells = _look(detector, plane, diameter)
-    return (diameter, cells) if cells >= 0.5 else None
+    return (diameter, cells) if cells else None
 
 
 def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, float, float]:
-    """Return the share of the image that cells of about `diameter` cover, their width, and their number."""
+    """Return the evidence for cells of about `diameter`, their width, and their number.
+
+    Evidence is the summed width of the sure cells. By number, nucleoli would outvote their nuclei; by
+    area, a clump would outvote its cells.
+    """
     grid = Grid.scaled(plane.shape, NETWORK_DIAMETER / diameter)
     windows = sample_windows(grid.shape, SAMPLE_SIDE)
     pixels = [grid.read(plane, window) for window in windows]
-    levels = measure_levels(pixels)
+    levels = measure_levels(pixels) if grid == grid.unless_enlarged else detector.levels(plane, grid)
     fits, octaves = _votes(
         detector, [Piece(p, levels, grid, Tile(w, w)) for p, w in zip(pixels, windows, strict=True)]
     )
+    fits[diameter * 2**octaves < NARROWEST] = 0
     if not fits.sum():
         return 0.0, diameter, 0.0
-    octave = float(np.average(octaves, weights=fits))
-    cover = float((fits * 4**octaves).sum()) / sum(p.size for p in pixels)
-    return cover, diameter * 2**octave, float(fits.sum())
+    sure, sampled = fits**4, sum(p.size for p in pixels) / np.prod(grid.shape)
+    evidence = float((sure * diameter * 2**octaves).sum() / sampled)
+    return evidence, diameter * 2 ** float(np.average(octaves, weights=fits**2)), float(fits.sum())
 
 
 @torch.inference_mode()
@@ -107,4 +96,5 @@ def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray]:
     near = SIZE_OCTAVES.abs().numpy() <= 1
     odds = sizes.softmax(dim=1).cpu().numpy()[peaks.image, :, y, x][:, near] + 1e-9
     octaves = odds @ SIZE_OCTAVES.numpy()[near] / odds.sum(axis=1)
-    return expit(peaks.height) * odds.sum(axis=1) * (np.abs(octaves) < 0.7), octaves
+    fits = expit(peaks.height) * odds.sum(axis=1)
+    return fits * (fits > 0.5) * (np.abs(octaves) < 0.7), octaves

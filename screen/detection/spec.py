@@ -11,7 +11,7 @@ from screen.errors import InputError
 from screen.frozen import Frozen
 
 FORMAT_VERSION = 1
-METADATA_KEY = "platescreen"
+METADATA_KEY, CHECKSUM_KEY = "platescreen", "weights_sha256"
 SHIPPED = Path(__file__).with_name("cells.safetensors")
 NETWORK_DIAMETER = 8.0
 """The cell width, in pixels, to which images are rescaled."""
@@ -43,7 +43,7 @@ class NetworkSpec(Frozen):
     @property
     def reach(self) -> int:
         """The farthest that an input pixel can lie from an output pixel that it affects."""
-        return 44 if self.architecture == "compact" else 112
+        return 44 if self.architecture == "compact" else 79
 
     def scale(self, diameter: float | None) -> float:
         """Return the factor by which an image with cells of this width is resized."""
@@ -91,6 +91,11 @@ class ModelFile(Frozen):
         return hash(self.digest)
 
 
+def checksum(content: bytes) -> str:
+    """Digest the weights of a safetensors file: all that follows its header, whose length comes first."""
+    return hashlib.sha256(content[8 + int.from_bytes(content[:8], "little") :]).hexdigest()
+
+
 def read_model(path: Path | None) -> ModelFile:
     """Read the model at `path`, or the shipped one. A path that is not a model is an error."""
     from safetensors import SafetensorError, safe_open
@@ -101,7 +106,8 @@ def read_model(path: Path | None) -> ModelFile:
         raise InputError(f"{path}: there is no such model file. {advice}")
     try:
         with safe_open(path, "numpy") as file:
-            described = json.loads((file.metadata() or {})[METADATA_KEY])
+            metadata = file.metadata() or {}
+        described = json.loads(metadata[METADATA_KEY])
         if described["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{path}: the model has format {described['format_version']}, and this platescreen reads "
@@ -113,4 +119,6 @@ def read_model(path: Path | None) -> ModelFile:
     except (KeyError, TypeError, json.JSONDecodeError, ValidationError) as error:
         raise InputError(f"{path}: this is not a platescreen detector. {advice}") from error
     content = path.read_bytes()
+    if metadata.get(CHECKSUM_KEY, checksum(content)) != checksum(content):
+        raise InputError(f"{path}: the file is damaged: its weights do not match their checksum. Copy it again.")
     return ModelFile(name=str(path), spec=spec, digest=hashlib.sha256(content).hexdigest(), content=content)

@@ -6,14 +6,15 @@ import safetensors.torch
 import torch
 
 from screen.detection.networks import Network, build_network
-from screen.detection.spec import METADATA_KEY, ModelFile, ModelSpec
+from screen.detection.spec import CHECKSUM_KEY, METADATA_KEY, ModelFile, ModelSpec, checksum
 from screen.errors import InputError
 from screen.storage import write_atomically
 
 
 def save_model(network: Network, spec: ModelSpec, path: Path) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
-    write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: spec.model_dump_json()}))
+    metadata = {METADATA_KEY: spec.model_dump_json(), CHECKSUM_KEY: checksum(safetensors.torch.save(tensors))}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
 def load_network(model: ModelFile) -> Network:

@@ -2,19 +2,23 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, TypeVar
 
-from distributed import Client, Future, Security
+from distributed import Client, Future, KilledWorker, Security
 from distributed import TimeoutError as StillRunning
+from distributed.comm import CommClosedError
 
 from screen.engine.local import local_cluster, usable_cores, visible_gpus
 from screen.engine.settings import TlsSettings
+from screen.engine.slurm import check_slurm, slurm_cluster
 from screen.errors import InputError, RunError
 from screen.settings import Settings
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 LOOK_EVERY_SECONDS = 2.0
 
 
@@ -29,9 +33,9 @@ class Pools:
         client: Client,
         patience: float,
         promised: frozenset[str] = frozenset(),
-        upkeep: Callable[[], None] | None = None,
+        upkeep: Callable[[list[str]], None] | None = None,
     ) -> None:
-        """`promised` names the resources of workers still to join. `upkeep` is called now and then."""
+        """`promised` names the resources of workers still to join. `upkeep` hears who is there."""
         self.client, self._patience, self._resources, self._upkeep = client, patience, set(promised), upkeep
         self._workers: list[dict[str, Any]] = []
         self._looked, self._served = -LOOK_EVERY_SECONDS, monotonic()
@@ -66,11 +70,11 @@ class Pools:
         """Say whether every kind of task has a worker. Such a task would wait for ever, so we do not."""
         if monotonic() - self._looked >= LOOK_EVERY_SECONDS or not self._workers:
             if self.client.status != "running":
-                raise RunError("The connection to the Dask scheduler was lost.")
-            if self._upkeep:
-                self._upkeep()
+                raise CommClosedError
             self._workers = list(self.client.scheduler_info(n_workers=-1)["workers"].values())
             self._looked = monotonic()
+            if self._upkeep:
+                self._upkeep([str(worker["name"]) for worker in self._workers])
         present = {name for worker in self._workers for name in worker["resources"]} & {"GPU", "CPU"}
         self._resources |= present
         absent = self._resources - present if "GPU" in self._resources else set()
@@ -95,6 +99,10 @@ class Pools:
                     return future.result()
                 self.watch()
 
+    def detect_once(self, task: Callable[..., T], *arguments: Any) -> T:
+        """Run one task where the network runs, and return its result."""
+        return self.result(self.client.submit(task, *arguments, pure=False, **self.detecting))
+
     def describe(self) -> str:
         pinned = sum("GPU" in worker["resources"] for worker in self._workers)
         counts = ((pinned, "GPU"), (len(self._workers) - pinned, "CPU"))
@@ -112,6 +120,8 @@ def check_cluster(settings: Settings, client: Client | None) -> None:
     }
     if len(given := [name for name, value in named.items() if value]) > 1:
         raise InputError(f"{' and '.join(given)} each choose the cluster. Give only one.")
+    if slurm:
+        check_slurm(slurm)
     if settings.device != "cuda" or client or settings.scheduler:
         return
     if slurm and not slurm.gpu:
@@ -133,8 +143,6 @@ def connect(settings: Settings, client: Client | None, detects: bool = True) -> 
         if settings.scheduler:
             client = stack.enter_context(_dial(settings.scheduler, settings.cluster.tls))
         elif slurm:
-            from screen.engine.slurm import slurm_cluster
-
             jobs = stack.enter_context(slurm_cluster(slurm, detects))
             client = stack.enter_context(Client(jobs.cluster, set_as_default=False))
             promised, upkeep = jobs.resources, jobs.replace_ended
@@ -146,8 +154,16 @@ def connect(settings: Settings, client: Client | None, detects: bool = True) -> 
             client = stack.enter_context(Client(cluster, set_as_default=False))
         assert client
         pools = Pools(client, 60 * (patience or (24 * 60 if slurm else 2)), promised, upkeep)
-        pools.wait_for_workers()
-        yield pools
+        try:
+            pools.wait_for_workers()
+            yield pools
+        except KilledWorker as error:
+            raise RunError(f"Workers keep dying in the task {error.task}. They may need more memory.") from error
+        except Exception as error:
+            # Dask reports a lost scheduler in many ways, depending on the call that first meets it.
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                raise RunError("The Dask scheduler has stopped, was restarted, or cannot be reached.") from error
+            raise
 
 
 def _dial(address: str, tls: TlsSettings | None) -> Client:

@@ -1,8 +1,7 @@
 """The tasks that run the network. Each reads its own pixels and returns points."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,14 +11,15 @@ from numpy.typing import NDArray
 
 from screen.allocator import keep_freed_memory
 from screen.detection.grid import Plane
-from screen.detection.layout import Cells, join_tiles, lay_out
+from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
 from screen.detection.levels import Levels
-from screen.detection.size import Size
+from screen.detection.size import Size, combine
 from screen.detection.spec import ModelFile, ModelSpec
 from screen.engine.found import Found, Outcome
 from screen.engine.local import usable_cores
 from screen.monolayer.quality import ImageQuality, assess
 from screen.plates.planes import ImageRef, StoredPlane
+from screen.storage import is_outage
 from screen.tiling import Tile
 
 if TYPE_CHECKING:
@@ -58,6 +58,22 @@ def _network(model: ModelFile, device: str) -> "Network":
     return load_network(model)
 
 
+class _Watched:
+    """A plane that tells an error in reading it from an error in the network."""
+
+    class Unreadable(Exception):
+        pass
+
+    def __init__(self, image: ImageRef) -> None:
+        self.image, self.shape = image, image.shape
+
+    def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
+        try:
+            return StoredPlane(self.image)[region]
+        except Exception as error:
+            raise self.Unreadable(error) from error
+
+
 def worker_name() -> str:
     return str(get_worker().name)
 
@@ -68,15 +84,20 @@ def probe(job: DetectJob) -> str:
 
 
 def estimate(job: DetectJob, images: Sequence[ImageRef]) -> Size | None:
-    from screen.detection.sizing import estimate_diameter
+    return combine(size_image(job, image) for image in images)
 
-    def planes() -> Iterator[Plane]:
-        for image in images:
-            with suppress(Exception):  # Detection reports an unreadable image, against its own well.
-                plane = StoredPlane(image)
-                yield plane if max(image.shape) > job.tile else plane.whole()
 
-    return estimate_diameter(job.detector(), planes())
+def size_image(job: DetectJob, image: ImageRef) -> tuple[float, float] | None:
+    from screen.detection.sizing import size_one
+
+    plane = _Watched(image)
+    try:
+        return size_one(job.detector(), plane if max(image.shape) > DEFAULT_TILE else plane[slice(None), slice(None)])
+    except _Watched.Unreadable as error:
+        # An outage must not decide the sample. Damage is reported later, against the image's own well.
+        if is_outage(error.args[0]):
+            raise error.args[0] from None
+        return None
 
 
 def detect_images(job: DetectJob, images: Sequence[ImageRef]) -> Outcome[list[Found]]:
@@ -137,22 +158,6 @@ class Mosaic(NamedTuple):
 
     found: Found
     levels: Levels | None
-
-
-class _Watched:
-    """A plane that tells an error in reading it from an error in the network."""
-
-    class Unreadable(Exception):
-        pass
-
-    def __init__(self, image: ImageRef) -> None:
-        self.image, self.shape = image, image.shape
-
-    def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
-        try:
-            return StoredPlane(self.image)[region]
-        except Exception as error:
-            raise self.Unreadable(error) from error
 
 
 def survey_mosaic(job: DetectJob, image: ImageRef) -> Outcome[Mosaic]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -46,10 +45,6 @@ class Dispatcher:
                 yield from self._drain(CHUNKS_A_THREAD * self.pools.threads)
                 self._launch(part)
             yield from self._drain(0)
-        except CancelledError as error:
-            raise RunError(
-                "The Dask scheduler dropped the work: it has stopped, or was restarted."
-            ) from error
         finally:
             with suppress(Exception):  # The scheduler may be why we are stopping.
                 self.pools.client.cancel([*self._flights, *self._images])

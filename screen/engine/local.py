@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -14,6 +14,7 @@ from dask.system import cpu_count
 from distributed import Nanny, Scheduler, SpecCluster
 
 LOOPBACK = "127.0.0.1"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 DASK_SETTINGS = {
     # Twice is enough to suspect a task. It is then tried alone, so an innocent one loses nothing.
     "distributed.scheduler.allowed-failures": 1,
@@ -57,7 +58,6 @@ def local_cluster(gpus: Sequence[str], cpu_workers: int) -> Iterator[SpecCluster
     scheduler = {"cls": Scheduler, "options": scheduler_options(LOOPBACK)}
     with (
         dask.config.set(DASK_SETTINGS),
-        _spawning_cleanly(),
         SpecCluster(workers, scheduler, silence_logs=logging.CRITICAL) as cluster,
     ):
         yield cluster
@@ -76,25 +76,41 @@ def _worker(gpu: str, resources: dict[str, int]) -> dict[str, Any]:
         # A task holds a few images. A limit would only pause a worker for the size of torch itself.
         "memory_limit": 0,
         "resources": resources,
-        "env": {"CUDA_VISIBLE_DEVICES": gpu},
+        "env": {"CUDA_VISIBLE_DEVICES": gpu, **ONE_THREAD},
         "silence_logs": logging.CRITICAL,
     }
-    return {"cls": Nanny, "options": options}
+    return {"cls": _TidyNanny, "options": options}
+
+
+class _TidyNanny(Nanny):
+    """Holds `_spawning_cleanly` for just as long as some worker is being started, or started again."""
+
+    _starting, _tidy = 0, ExitStack()
+
+    async def instantiate(self) -> Any:
+        self.pre_spawn_env |= ONE_THREAD
+        if not _TidyNanny._starting:
+            self._tidy.enter_context(_spawning_cleanly())
+        _TidyNanny._starting += 1
+        try:
+            return await super().instantiate()
+        finally:
+            _TidyNanny._starting -= 1
+            if not _TidyNanny._starting:
+                self._tidy.close()
 
 
 @contextmanager
 def _spawning_cleanly() -> Iterator[None]:
-    """Give workers one thread each, leave the caller's environment as it was, and keep its script out.
+    """Leave the caller's environment as it was, and keep its script out of the workers.
 
     A spawned process runs the parent's main script again, unless that calls itself `__main__`. Our tasks
     need nothing from it, so a script works without a `__main__` guard.
     """
     main = sys.modules["__main__"]
     spec = getattr(main, "__spec__", None)
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    before = {name: os.environ.get(name) for name in (*threads, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")}
+    before = {name: os.environ.get(name) for name in (*ONE_THREAD, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED", "__DASK_PARENT_PID")}
     main.__spec__ = ModuleSpec("__main__", None)
-    os.environ.update(threads)
     try:
         yield
     finally:

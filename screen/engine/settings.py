@@ -17,8 +17,8 @@ class Pool(Frozen):
     jobs: int = Field(ge=1, le=10_000)
     cores: int = Field(1, ge=1, le=1024)
     """Cores a job. A CPU job runs a worker on each. A GPU job runs one worker, which reads with all."""
-    memory_gb: float = Field(4, gt=0)
-    """Memory a job."""
+    memory_gb: float | None = Field(None, gt=0)
+    """Memory a job. By default 2 GB a core, and at least 4."""
     minutes: int = Field(240, ge=1)
     """A job's wall time. A job that ends is replaced while there is work left."""
     partition: Word | None = None

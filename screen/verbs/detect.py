@@ -1,13 +1,14 @@
 """`detect`: loose images to a table of cells, with no cluster."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from screen.detection.detector import Detector
 from screen.detection.layout import Cells
@@ -49,10 +50,11 @@ def detect(
         _check_output(Path(out))
     pictures = overlay_paths(paths, Path(overlays)) if overlays else {}
     detector = load_detector(settings)
-    diameter, found = settings.diameter or estimate(detector, paths), []
+    diameter_of, found = choose_diameters(detector, paths, settings.diameter), []
     with storage_errors(Path(out or overlays or ".")), show_progress("Detecting", len(paths)) as progress:
         for path in paths:
-            found.append(detector.detect(pixels := read_image(path), diameter, settings.tile))
+            diameter = diameter_of(pixels := read_image(path))
+            found.append(detector.detect(pixels, diameter, settings.tile))
             if pictures:
                 write_overlay(pixels, {FOUND: found[-1].points}, diameter, pictures[path])
             progress.advance()
@@ -69,11 +71,18 @@ def load_detector(settings: Settings) -> Detector:
     return Detector.load(read_model(settings.model), settings.device, exact=settings.precision == "float32")
 
 
-def estimate(detector: Detector, paths: Sequence[Path]) -> float | None:
-    """Estimate one diameter for all the images, if the model needs one."""
-    if not detector.spec.network.rescales:
-        return None
-    return announce(estimate_diameter(detector, map(read_image, spread_out(sorted(paths)))))
+def choose_diameters(
+    detector: Detector, paths: Sequence[Path], given: float | None
+) -> Callable[[NDArray], float | None]:
+    """Return what gives an image's diameter: one for all, unless the images are at different magnifications."""
+    if given or not detector.spec.network.rescales:
+        return lambda _: given
+    size = estimate_diameter(detector, map(read_image, spread_out(sorted(paths))))
+    if size and size.mixed:
+        log.info("Cells are %.1f to %.1f px wide in different images, so each is sized alone.", size.lowest, size.highest)
+        return lambda pixels: (estimate_diameter(detector, [pixels]) or size).diameter
+    diameter = announce(size)
+    return lambda _: diameter
 
 
 def overlay_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:

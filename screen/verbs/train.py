@@ -24,7 +24,7 @@ from screen.overlay import FALSE, FOUND, MISSED, write_overlay
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import storage_errors
-from screen.verbs.detect import estimate, load_detector, overlay_paths
+from screen.verbs.detect import choose_diameters, load_detector, overlay_paths
 
 log = logging.getLogger(__name__)
 PUBLISHED_RADIUS = 10.0
@@ -123,7 +123,7 @@ def evaluate(
     settings = load_settings(config, options)
     detector, labelled = load_detector(settings), read_labelled(Path(data), settings.columns)
     pictures = overlay_paths(list(labelled), Path(overlays)) if overlays else {}
-    diameter = settings.diameter or estimate(detector, list(labelled))
+    diameter_of = choose_diameters(detector, list(labelled), settings.diameter)
     # The radius comes from the labels where it can, so that a model cannot widen its own tolerance.
     examples = _with_diameters(
         list(labelled.values()),
@@ -133,7 +133,7 @@ def evaluate(
     with storage_errors(Path(overlays or ".")), show_progress("Evaluating", len(examples)) as progress:
         for path, example in zip(labelled, examples, strict=True):
             found, radius = (
-                detector.detect(example.image, diameter, settings.tile).points,
+                detector.detect(example.image, diameter_of(example.image), settings.tile).points,
                 (example.diameter or 0) / 2,
             )
             near, far = (
