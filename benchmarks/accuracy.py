@@ -72,20 +72,34 @@ def nuclei(options, scratch):
             for who, detect in list(detectors(options).items())[: None if diameter == 8 else 1]:
                 detect(folder, out := folder / f"{who}.csv")
                 f1, precision, recall = yardstick.score(folder, out, diameter / 2, diameter)
-                rows.append({"set": name, "px": diameter, "detector": who, "f1": f1, "precision": precision, "recall": recall})
+                rows.append(
+                    {
+                        "set": name,
+                        "px": diameter,
+                        "detector": who,
+                        "f1": f1,
+                        "precision": precision,
+                        "recall": recall,
+                    }
+                )
     return rows
 
 
 def outlines(options, scratch):
-    """F1 within a quarter of a cell's width, on simulated junctions 10 px apart, harder than any in training."""
+    """F1 within a quarter of a cell's width, on simulated outlines harder than any in training."""
     rows, tallies = [], {}
     for number, (name, (look, photons)) in enumerate(HARD_OUTLINES.items()):
         (folder := scratch / name).mkdir()
         rng, truth = np.random.default_rng([2020, number]), {}
         for n in range(4):
             stain, cells = paint_junctions(scatter(480, 17.7, 15, rng), 20, (480, 480), look, rng)
-            drawn, grid = Example.from_mask("", photograph(stain, rng, 1.0, photons, 0.2), cells + 1), Grid.scaled((480, 480), 0.5)
-            tifffile.imwrite(path := folder / f"{n}.tif", grid.read(drawn.image, grid.whole).round().astype(np.uint16))
+            drawn, grid = (
+                Example.from_mask("", photograph(stain, rng, 1.0, photons, 0.2), cells + 1),
+                Grid.scaled((480, 480), 0.5),
+            )
+            tifffile.imwrite(
+                path := folder / f"{n}.tif", grid.read(drawn.image, grid.whole).round().astype(np.uint16)
+            )
             truth[str(path)] = grid.from_source(drawn.points), drawn.diameter / 2
         for who, detect in detectors(options).items():
             detect(folder, out := folder / f"{who}.csv")
@@ -101,25 +115,40 @@ def outlines(options, scratch):
 def junctions(options, _):
     """The size estimate on real junction stains, beside the width that their count implies."""
     detector, rows = Detector.load(read_model(None)), []
-    images = {path.stem: read_image(path) for path in sorted((options.data / "membranes" / "mdck-zo1").glob("*.png"))}
+    images = {
+        path.stem: read_image(path)
+        for path in sorted((options.data / "membranes" / "mdck-zo1").glob("*.png"))
+    }
     diameter = estimate_diameter(detector, images.values()).diameter
     for name, image in images.items():
         count = len(detector.detect(image, diameter).points)
-        rows.append({"image": name, "estimate": diameter, "cells": count, "width by count": np.sqrt(4 * image.size / count / np.pi)})
+        rows.append(
+            {
+                "image": name,
+                "estimate": diameter,
+                "cells": count,
+                "width by count": np.sqrt(4 * image.size / count / np.pi),
+            }
+        )
     return rows
 
 
 def whole_cells(options, scratch):
-    """A whole-cell stain against the nuclei of the same field (model-labelled), in wells left out of training."""
+    """A whole-cell stain against its field's model-labelled nuclei, in wells left out of training."""
     conditions = {"A1": "untreated", "B1": "IgG-150", "C1": "Taxol10nM", "D1": "stopper"}
     folder = (options.data / "migration" / "mda231").resolve()
     for stain in ("c1", "c3"):
         paths = [folder / f"MDA231_{condition}_2_{stain}.tif" for condition in conditions.values()]
         pd.DataFrame({"path": paths, "plate": "p", "well": list(conditions)}).to_csv(scratch / f"{stain}.csv")
         screen.run(scratch / f"{stain}.csv", scratch / stain)
-    wells, cells = ([screen.query(scratch / s, f"from {t} order by well") for s in ("c1", "c3")] for t in ("wells", "cells"))
+    wells, cells = (
+        [screen.query(scratch / s, f"from {t} order by well") for s in ("c1", "c3")]
+        for t in ("wells", "cells")
+    )
     rows, pooled = [], Tally()
-    for condition, by_nuclei, by_cells in zip(conditions.values(), *(table.itertuples() for table in wells), strict=True):
+    for condition, by_nuclei, by_cells in zip(
+        conditions.values(), *(table.itertuples() for table in wells), strict=True
+    ):
         truth, found = (table[table.well == by_nuclei.well][["y", "x"]].to_numpy() for table in cells)
         pooled = pooled.plus(tally := match(found, truth, 8).tally)
         gaps = {"gap by nuclei": by_nuclei.wound_fraction, "gap by cells": by_cells.wound_fraction}
@@ -142,13 +171,19 @@ def robustness(options, _):
             "fibre": twelve + 20000 * np.exp(-0.5 * ((y - 0.4 * x - 40 * np.sin(x / 120)) / 2.5) ** 2),
             "threefold shading": (twelve + 300) * (1 + 2 * x / x.max()),
         }
-        counts = {k: len(detector.detect(v, estimate_diameter(detector, [v]).diameter).points) for k, v in versions.items()}
-        rows += [{"image": name, "version": k, "cells": n, "change": n / counts["8 bits"] - 1} for k, n in counts.items()]
+        counts = {
+            k: len(detector.detect(v, estimate_diameter(detector, [v]).diameter).points)
+            for k, v in versions.items()
+        }
+        rows += [
+            {"image": name, "version": k, "cells": n, "change": n / counts["8 bits"] - 1}
+            for k, n in counts.items()
+        ]
     return rows
 
 
 def training(options, scratch):
-    """Fine-tuning on about 15,000 dots of simulated phase contrast, scored on other images within half a width."""
+    """Fine-tuning on simulated phase contrast, scored on other images within half a cell's width."""
     rng, width = np.random.default_rng(0), 18
     for split, count in (("train", 28), ("test", 8)):
         for kind in ("images", "dots"):
@@ -156,10 +191,14 @@ def training(options, scratch):
         for n in range(count):
             points = scatter(512, rng.uniform(1, 1.3) * width, 0.8 * width, rng, patchy=n % 2)
             points = points[((points >= 0) & (points <= 511)).all(axis=1)]
-            tifffile.imwrite(scratch / split / "images" / f"{n}.tif", render(points, (512, 512), "phase", width, rng))
+            tifffile.imwrite(
+                scratch / split / "images" / f"{n}.tif", render(points, (512, 512), "phase", width, rng)
+            )
             pd.DataFrame(points, columns=["y", "x"]).to_csv(scratch / split / "dots" / f"{n}.csv")
     dots = sum(len(pd.read_csv(path)) for path in (scratch / "train" / "dots").iterdir())
-    screen.train(scratch / "train", model := scratch / "phase.safetensors", minutes=options.minutes, device="cpu")
+    screen.train(
+        scratch / "train", model := scratch / "phase.safetensors", minutes=options.minutes, device="cpu"
+    )
     rows = []
     for name, path in (("shipped", None), (f"fine-tuned for {options.minutes:g} min", model)):
         found, tally = screen.detect(scratch / "test" / "images", model=path), Tally()
@@ -170,22 +209,36 @@ def training(options, scratch):
     return rows
 
 
-SECTIONS = {section.__name__: section for section in (nuclei, outlines, junctions, whole_cells, robustness, training)}
+SECTIONS = {
+    section.__name__: section for section in (nuclei, outlines, junctions, whole_cells, robustness, training)
+}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("yardstick", type=Path)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all"
+    )
     parser.add_argument("--paper", type=Path, metavar="MODEL", help="from recipes/shipped_model.py --paper")
-    parser.add_argument("--cellprofiler", nargs=2, metavar=("PYTHON", "SCRIPT"), help="see docs/benchmarks.md")
+    parser.add_argument(
+        "--cellprofiler", nargs=2, metavar=("PYTHON", "SCRIPT"), help="see docs/benchmarks.md"
+    )
     parser.add_argument("--minutes", type=float, default=5, help="for the training section")
     options = parser.parse_args()
     for name in options.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             table = pd.DataFrame(SECTIONS[name](options, Path(scratch)))
-        print(SECTIONS[name].__doc__, table.to_string(index=False, float_format="{:.3f}".format, na_rep=""), "", sep="\n", flush=True)
+        print(
+            SECTIONS[name].__doc__,
+            table.to_string(index=False, float_format="{:.3f}".format, na_rep=""),
+            "",
+            sep="\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -97,7 +97,9 @@ class Trials:
             time.sleep(delay)
             self._strike(fault, victim, scheduler, rng)
             victim.join(240)
-            assert victim.exitcode in (0, STOPPED, 3, -signal.SIGKILL), f"the broken run ended with {victim.exitcode}"
+            assert victim.exitcode in (0, STOPPED, 3, -signal.SIGKILL), (
+                f"the broken run ended with {victim.exitcode}"
+            )
             assert fault != "worker" or victim.exitcode == 0, "a run must survive the loss of a worker"
             stack.close()
             if fault == "disk":
@@ -165,7 +167,10 @@ def main():
             fault = options.faults[seed % len(options.faults)]
             status, parts = trials.trial(fault, seed)
             endings[fault, "finished" if status == 0 else "was cut short"] += 1
-            print(f"trial {seed}: {fault}; exit status {status} with {parts} of 6 parts; resumed alike", flush=True)
+            print(
+                f"trial {seed}: {fault}; exit status {status} with {parts} of 6 parts; resumed alike",
+                flush=True,
+            )
     for (fault, ending), count in sorted(endings.items()):
         print(f"{fault}: the broken run {ending} in {count}")
     print(f"All {options.trials} resumed runs equal the clean one.")

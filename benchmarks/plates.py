@@ -52,7 +52,9 @@ def read_tables(out):
     for name in ("cells", "wells", "profiles"):
         table = pd.read_parquet(str(locate(out) / name))
         if "outline" in table:
-            table["outline"] = [o if o is None else [np.stack(ring).tolist() for ring in o] for o in table.outline]
+            table["outline"] = [
+                o if o is None else [np.stack(ring).tolist() for ring in o] for o in table.outline
+            ]
         keys = [key for key in ("plate", "well", "time_h", "field", "y", "x") if key in table]
         tables[name] = table.sort_values(keys, ignore_index=True)
     return tables

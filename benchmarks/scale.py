@@ -104,7 +104,9 @@ def _no_measures(job, plate, wells, *detected):
 
 def _no_writing(job, name, plate, inputs, *chunks):
     wells = [well for chunk in chunks for well in chunk.value]
-    return Receipt(plate=plate, wells=wells, method=job.method, inputs=inputs, failures={}, seconds={}, workers={})
+    return Receipt(
+        plate=plate, wells=wells, method=job.method, inputs=inputs, failures={}, seconds={}, workers={}
+    )
 
 
 def ceiling(folder):
@@ -128,17 +130,29 @@ def mosaic(folder):
     if not (manifest := folder / "mosaic.csv").exists():
         rng, blocks = np.random.default_rng(0), [field((2000, 2000), seed, gap=0)[0] for seed in range(4)]
         empty = field((2000, 2000), 0, gap=1.1)[0]
-        rows = [[empty if x == 4 else np.rot90(blocks[rng.integers(4)], rng.integers(4)) for x in range(10)] for _ in range(10)]
+        rows = [
+            [empty if x == 4 else np.rot90(blocks[rng.integers(4)], rng.integers(4)) for x in range(10)]
+            for _ in range(10)
+        ]
         tifffile.imwrite(folder / "mosaic.tif", np.block(rows))
         manifest.write_text("path,plate,well\nmosaic.tif,mosaic,A1\n")
     plates = screen.import_plates(manifest, folder / "mosaic-plate")
     with local_cluster([], 2) as cluster, Client(cluster) as client:
         began = time.perf_counter()
         result = screen.run(plates, out := fresh(folder / "mosaic"), client=client)
-        seconds, peaks = time.perf_counter() - began, [peak_megabytes(pid) for pid in client.run(os.getpid).values()]
-    [well], cells = screen.query(out, "from wells").itertuples(), pd.read_parquet(out / "cells", columns=["y", "x"]).to_numpy()
+        seconds, peaks = (
+            time.perf_counter() - began,
+            [peak_megabytes(pid) for pid in client.run(os.getpid).values()],
+        )
+    [well], cells = (
+        screen.query(out, "from wells").itertuples(),
+        pd.read_parquet(out / "cells", columns=["y", "x"]).to_numpy(),
+    )
     print(f"{well.n_cells:,} cells and a wound of {well.wound_fraction:.3f} (truly 0.100) in {seconds:.0f} s")
-    print(f"by {len(result.workers['detect'])} workers, which peaked at {', '.join(f'{p:.0f}' for p in peaks)} MB")
+    print(
+        f"by {len(result.workers['detect'])} workers, "
+        f"which peaked at {', '.join(f'{p:.0f}' for p in peaks)} MB"
+    )
     detector, pixels = Detector.load(read_model(None)), tifffile.memmap(folder / "mosaic.tif", mode="r")
     grid, _ = lay_out(pixels.shape, detector.spec, result.diameter, 2560)
     assert grid.shape == pixels.shape, "crops are compared on the source's own grid"
@@ -161,7 +175,9 @@ def queries(folder):
         later = pa.array([well_name(48 + receipt.wells.index(well)) for well in cells["well"].to_pylist()])
         for n in range(1, -(-(10**8) // len(cells))):
             copy = cells.set_column(0, "plate", pa.repeat(f"p{n // 2}", len(cells)))
-            write_parquet(copy.set_column(1, "well", later) if n % 2 else copy, run.part("cells", f"copy-{n}"))
+            write_parquet(
+                copy.set_column(1, "well", later) if n % 2 else copy, run.part("cells", f"copy-{n}")
+            )
         (out / "done").touch()
     print(f"{screen.query(out, 'select count(*) n from cells').n[0]:,} cells")
     for sql in (
@@ -172,14 +188,19 @@ def queries(folder):
         rows = len(screen.query(out, sql))
         called = time.perf_counter() - began
         seconds, memory, _ = watch("query", out, sql, "--format", "csv")
-        print(f"{sql}\n  {rows:,} rows: {called:.2f} s from Python; as a command, {seconds:.2f} s and {memory:.0f} MB")
+        print(
+            f"{sql}\n  {rows:,} rows: {called:.2f} s from Python; as a command, "
+            f"{seconds:.2f} s and {memory:.0f} MB"
+        )
 
 
 SECTIONS = {section.__name__: section for section in (genome, ceiling, mosaic, queries)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default, all")
     options = parser.parse_args()

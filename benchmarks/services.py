@@ -100,11 +100,18 @@ class S3:
         self.folder, self.ports = folder, free_ports(8)
 
     def start(self):
-        names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
+        names = [
+            f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")
+        ]
         self.process = start(
             *("weed", "server", f"-dir={self.folder}", f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", "-s3"),
             *(f"-{name}={port}" for name, port in zip(names, self.ports, strict=True)),
-            *("-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=32"),
+            *(
+                "-s3.port.iceberg=0",
+                "-master.telemetry=false",
+                "-master.volumeSizeLimitMB=256",
+                "-volume.max=32",
+            ),
             cwd=self.folder,
         )
         wait_until(lambda: listening(self.ports[0]), "the S3 server")
@@ -191,7 +198,9 @@ def ask(*line):
 def small_disk(folder, megabytes=96):
     """Mount a file system on `folder` that is small enough to fill."""
     require("mount", root=True)
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder], capture_output=True
+    ).returncode:
         raise Unavailable("needs permission to mount a tmpfs")
     try:
         yield Path(folder)

@@ -83,7 +83,9 @@ def measure(folder, images, repeats, peer):
             write_screen(manifest.parent, wells=count // 2, shape=SHAPE, gaps=GAPS, seed=count)
         [plates[count]] = screen.import_plates(manifest, folder / f"plate-{count}")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        runs = [{n: time_run(plate, f"{scratch}/{n}-{r}") for n, plate in plates.items()} for r in range(repeats)]
+        runs = [
+            {n: time_run(plate, f"{scratch}/{n}-{r}") for n, plate in plates.items()} for r in range(repeats)
+        ]
         out, stages = Path(scratch, f"{images}-0"), Stopwatch()
         for receipt in RunFolder(out).receipts().values():
             stages.add(receipt.seconds)
@@ -109,7 +111,9 @@ def measure(folder, images, repeats, peer):
 
 def describe(figures):
     core = figures["image_s"] * figures["cores"]
-    stages = figures["stages_core_s"] | {"Dask, planning and idle": core - sum(figures["stages_core_s"].values())}
+    stages = figures["stages_core_s"] | {
+        "Dask, planning and idle": core - sum(figures["stages_core_s"].values())
+    }
     paper, peer = sum(figures["paper_core_s"].values()), figures["cellprofiler_core_s"]
     print(f"{figures['images']} images of {figures['cells_an_image']:.0f} cells, on {figures['cores']} cores")
     print(f"start-up        {figures['start_up_s']:6.1f} s")
@@ -118,24 +122,37 @@ def describe(figures):
     for stage, seconds in stages.items():
         print(f"  {stage:24}{1e3 * seconds:6.1f} ms")
     split = ", ".join(f"{name} {seconds:.2f}" for name, seconds in figures["paper_core_s"].items())
-    print(f"the paper's recipe   {paper:.2f} s a core ({split}): {paper / core:.0f}x, against a target of {TARGET}x")
-    print(f"CellProfiler's detection alone   {peer:.2f} s a core: {peer / core:.1f}x" if peer else "CellProfiler: not timed")
+    print(
+        f"the paper's recipe   {paper:.2f} s a core ({split}): {paper / core:.0f}x, "
+        f"against a target of {TARGET}x"
+    )
+    print(
+        f"CellProfiler's detection alone   {peer:.2f} s a core: {peer / core:.1f}x"
+        if peer
+        else "CellProfiler: not timed"
+    )
     return paper / core >= TARGET
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--images", type=int, default=768, help=f"in the large plate; an even number over {SMALL}")
+    parser.add_argument(
+        "--images", type=int, default=768, help=f"in the large plate; an even number over {SMALL}"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="keep the simulated plates here, for next time")
-    parser.add_argument("--cellprofiler", nargs=2, metavar=("PYTHON", "SCRIPT"), help="see docs/benchmarks.md")
+    parser.add_argument(
+        "--cellprofiler", nargs=2, metavar=("PYTHON", "SCRIPT"), help="see docs/benchmarks.md"
+    )
     parser.add_argument("--json", type=Path, help="also write the figures here")
     options = parser.parse_args()
     if options.images <= SMALL or options.images % 2:
         parser.error(f"--images must be even, and over {SMALL}")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
-        figures = measure(options.folder or Path(scratch), options.images, options.repeats, options.cellprofiler)
+        figures = measure(
+            options.folder or Path(scratch), options.images, options.repeats, options.cellprofiler
+        )
     if options.json:
         options.json.write_text(json.dumps(figures, indent=1))
     sys.exit(0 if describe(figures) else "The target was missed.")

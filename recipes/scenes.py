@@ -83,10 +83,16 @@ def tissue(name: str, rng: Generator, side: int = 192) -> Example:
     """Nuclei pressed against each other, with only a thin dark line, or a bright rim, between them."""
     spacing = rng.uniform(0.92, 1.15) * WIDTH
     points = scatter(side, spacing, rng.uniform(0.7, 0.95) * spacing, rng, patchy=rng.random() < 0.6)
-    look = replace(any_junctions(rng), reach=rng.uniform(0.52, 0.7), cytoplasm=0, broken=0, zigzag=0, unevenness=0.3)
-    seams, cells = paint_junctions(points, WIDTH, (side, side), replace(look, width=rng.uniform(0.04, 0.09)), rng)
+    look = replace(
+        any_junctions(rng), reach=rng.uniform(0.52, 0.7), cytoplasm=0, broken=0, zigzag=0, unevenness=0.3
+    )
+    seams, cells = paint_junctions(
+        points, WIDTH, (side, side), replace(look, width=rng.uniform(0.04, 0.09)), rng
+    )
     bodies = np.append(rng.lognormal(0, rng.uniform(0.1, 0.4), len(points)), 0)[cells]
-    chromatin = np.exp(log_uniform(rng, 0.06, 0.4) * smooth_noise((side, side), rng.uniform(0.1, 0.3) * WIDTH, rng))
+    chromatin = np.exp(
+        log_uniform(rng, 0.06, 0.4) * smooth_noise((side, side), rng.uniform(0.1, 0.3) * WIDTH, rng)
+    )
     rims = 1 + max(0, rng.uniform(-1.5, 1.5)) * ndimage.gaussian_filter(seams, 0.1 * WIDTH)
     stain = bodies * chromatin * rims * np.exp(-rng.uniform(0.8, 3) * seams)
     return Example.from_mask(name, _shoot(stain, WIDTH, rng), cells + 1, "drawn nuclei")

@@ -51,8 +51,10 @@ RECIPE = Recipe(
     },
     emphasis={"whole cells": 3.0},
     credit=(
-        "Nuclei labelled by Caicedo et al., Nat Methods 2019 (BBBC038, with fixes collected by K. Lopuhin) and by "
-        "Kromp et al., Sci Data 2020 (S-BSST265). Whole-cell images by Juarez et al. 2017 (doi:10.1101/130526), "
+        "Nuclei labelled by Caicedo et al., Nat Methods 2019 (BBBC038, with fixes collected by K. "
+        "Lopuhin) and by "
+        "Kromp et al., Sci Data 2020 (S-BSST265). Whole-cell images by Juarez et al. "
+        "2017 (doi:10.1101/130526), "
         "model-labelled. Outlines are simulated."
     ),
 )
@@ -78,7 +80,9 @@ def nuclei_and_scenes(data: Path, count: int) -> Split:
     learn, judge = hold_out([example for example, _ in real], RECIPE.held_out, seed=0)
     # The second set has a tenth of the images and more of the variety, so it is cut out five times over.
     sources = learn + 4 * [example for example in learn if example.stain == "kromp2020"]
-    piles = [pile for example in sources if len(pile := scenes.cut_out(example, masks[example.name], rng)) >= 8]
+    piles = [
+        pile for example in sources if len(pile := scenes.cut_out(example, masks[example.name], rng)) >= 8
+    ]
     for n in range(count):
         for k in range(2):
             chosen = rng.choice(len(piles), rng.choice((1, 1, 2, 4)))
@@ -106,42 +110,62 @@ def whole_cells(folder: Path, labeller: Detector) -> Split:
         for examples, start, stop in ((learn, 0, 1168), (judge, 1168, image.shape[1])):
             inside = points[(points[:, 1] >= start) & (points[:, 1] < stop)] - (0, start)
             widths = np.full(len(inside), WHOLE_CELL_PEAK)
-            examples.append(Example(condition, image[:, start:stop], inside, WHOLE_CELL_WIDTH, widths, "whole cells"))
+            examples.append(
+                Example(condition, image[:, start:stop], inside, WHOLE_CELL_WIDTH, widths, "whole cells")
+            )
     return learn, judge
 
 
 def as_published(example: Example) -> Example:
-    """Return an example as the paper's images were: cells of one size, 12 bits, in a nuclear or a mixed set."""
+    """Return an example like the paper's: cells of one size, 12 bits, in a nuclear or a mixed set."""
     grid = Grid.scaled(example.image.shape, NETWORK_DIAMETER / (example.diameter or NETWORK_DIAMETER))
     image = grid.read(example.image, grid.whole) * (16 if example.image.dtype == np.uint8 else 1)
     stain = "mix" if example.stain in ("outlines", "mixed") else "nuclei"
-    return replace(example, image=image, points=grid.from_source(example.points), diameter=NETWORK_DIAMETER, stain=stain)
+    return replace(
+        example, image=image, points=grid.from_source(example.points), diameter=NETWORK_DIAMETER, stain=stain
+    )
 
 
 def fit(split: Split, recipe: Recipe, path: Path) -> None:
     began = time.process_time()
     spec = Trainer(*split, recipe, None, choose_device("auto")).fit(path)
-    print(f"{path.name}: {(time.process_time() - began) / 60:.1f} CPU minutes; held out: {spec.scores}", flush=True)
+    print(
+        f"{path.name}: {(time.process_time() - began) / 60:.1f} CPU minutes; held out: {spec.scores}",
+        flush=True,
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--paper", type=int, metavar="STEPS", help="train the published network for this many steps")
+    parser.add_argument(
+        "--paper", type=int, metavar="STEPS", help="train the published network for this many steps"
+    )
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     keep_freed_memory()
     torch.set_num_threads(1)
     if options.paper:
         config = Path(__file__).parents[1] / "configs" / "deepscratch-paper.yaml"
-        recipe = load_settings(config, {"train": {"steps": options.paper, "epochs": 6, "credit": RECIPE.credit}}).train
+        recipe = load_settings(
+            config, {"train": {"steps": options.paper, "epochs": 6, "credit": RECIPE.credit}}
+        ).train
         used = ("dsb2018", "kromp2020", "outlines", "mixed")
-        learn, judge = ([as_published(e) for e in part if e.stain in used] for part in nuclei_and_scenes(options.data, 150))
+        learn, judge = (
+            [as_published(e) for e in part if e.stain in used]
+            for part in nuclei_and_scenes(options.data, 150)
+        )
         return fit((learn, judge), recipe, options.model)
     learn, judge = nuclei_and_scenes(options.data, SCENES)
     with tempfile.TemporaryDirectory() as scratch:
-        fit((learn, judge), RECIPE.model_copy(update={"steps": 3000, "epochs": 1}), first := Path(scratch, "labeller"))
+        fit(
+            (learn, judge),
+            RECIPE.model_copy(update={"steps": 3000, "epochs": 1}),
+            first := Path(scratch, "labeller"),
+        )
         more = whole_cells(options.data / "migration" / "mda231", Detector.load(read_model(first)))
     fit((learn + more[0], judge + more[1]), RECIPE, options.model)
 

@@ -93,7 +93,8 @@ def _read_dots(path: Path, shape: tuple[int, ...], renamed: Mapping[str, str] | 
     sheet = read_sheet(path, ("y", "x"), ("axis-2",), POINT_SYNONYMS, renamed)
     if "axis-2" in sheet and not {"y", "x"} <= set(renamed or ()):
         raise InputError(
-            f"{path}: these napari points have more than two axes. Name y and x, as in --column y=axis-1 --column x=axis-2."
+            f"{path}: these napari points have more than two axes. Name y and x, "
+            "as in --column y=axis-1 --column x=axis-2."
         )
     points = np.column_stack([sheet.numbers("y"), sheet.numbers("x")])
     try:

@@ -33,7 +33,8 @@ class Progress:
         left = timedelta(seconds=round(max(self.total - self.done, 0) / rate)) if rate else "unknown time"
         if not self.unit:
             return f"{self.label}: {self.done / self.total:.0%}, {left} left"
-        return f"{self.label}: {self.done:,.0f} of {self.total:,.0f} {self.unit}, {rate:.1f} {self.unit}/s, {left} left"
+        count = f"{self.done:,.0f} of {self.total:,.0f} {self.unit}"
+        return f"{self.label}: {count}, {rate:.1f} {self.unit}/s, {left} left"
 
 
 @contextmanager

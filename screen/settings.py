@@ -21,6 +21,8 @@ class Settings(Frozen):
     """Needed only for plates with several z planes: `scratch` projects them."""
     channel: str | None = Field(None, coerce_numbers_to_str=True)
     """The channel to find cells in. By default the only one, or the only one named as nuclear."""
+    contrast: Literal["auto", "stain", "transmitted"] = "auto"
+    """Whether the cells are stained. By default it is judged from a sample of the images."""
     pattern: str | None = None
     """A regular expression with named groups, for file names that are not recognised."""
     platemap: Path | None = None
@@ -96,7 +98,8 @@ def _validate(values: dict[str, Any], source: str) -> Settings:
 def _explain(problem: Any) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] != "extra_forbidden":
-        return f"The setting `{name}` cannot be {problem['input']!r}. {problem['msg'].removeprefix('Value error, ')}."
+        why = problem["msg"].removeprefix("Value error, ")
+        return f"The setting `{name}` cannot be {problem['input']!r}. {why}."
     close = get_close_matches(name, _names(Settings), n=1)
     return f"There is no setting `{name}`. " + (f"Did you mean `{close[0]}`?" if close else "Remove it.")
 

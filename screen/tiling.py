@@ -24,7 +24,12 @@ class Tile:
     def owns(self, pixels: NDArray) -> NDArray[np.bool_]:
         """Say which of the (n, ndim) whole-pixel image positions lie in the core."""
         starts, stops = zip(*((part.start, part.stop) for part in self.core), strict=True)
-        return ((pixels >= starts) & (pixels < stops)).all(axis=1)
+        return np.asarray(((pixels >= starts) & (pixels < stops)).all(axis=1))
+
+
+def middle(shape: tuple[int, ...], side: int) -> Region:
+    """Return the central part of an image, at most `side` wide."""
+    return tuple(slice(start := max(0, (length - side) // 2), min(start + side, length)) for length in shape)
 
 
 def round_up(value: int, multiple: int) -> int:

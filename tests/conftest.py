@@ -41,7 +41,9 @@ def command():
 
     def run(*arguments, env=None, **options):
         line = [sys.executable, "-m", "screen", *map(str, arguments)]
-        return subprocess.run(line, capture_output=True, text=True, env=os.environ | (env or {}), timeout=240, **options)
+        return subprocess.run(
+            line, capture_output=True, text=True, env=os.environ | (env or {}), timeout=240, **options
+        )
 
     return run
 

@@ -14,10 +14,22 @@ def test_a_run_its_status_and_a_query(command, client, tmp_path):
     assert "4 of 4 images" in ran.stderr
     assert "images/s, 0:00:00 left" in ran.stderr
     assert "Failed: plate p0, well A02" in ran.stderr
-    assert command("status", out).stdout.startswith("1 wells done, 0 pending, 1 failed.\nFailed: plate p0, well A02")
+    assert command("status", out).stdout.startswith(
+        "1 wells done, 0 pending, 1 failed.\nFailed: plate p0, well A02"
+    )
     sql = "select well, status, round(closure) c from profiles order by well"
     assert command("query", out, sql, "--format", "csv").stdout == "well,status,c\nA01,ok,0.0\nA02,failed,\n"
-    assert command("query", out, sql).stdout.split() == "well status c A01 ok 0 A02 failed null".split()
+    assert command("query", out, sql).stdout.split() == [
+        "well",
+        "status",
+        "c",
+        "A01",
+        "ok",
+        "0",
+        "A02",
+        "failed",
+        "null",
+    ]
     wrong = command("query", out, "select colour from wells")
     assert (wrong.returncode, "colour" in wrong.stderr, "Traceback" in wrong.stderr) == (2, True, False)
 
@@ -31,7 +43,11 @@ def test_bad_input_exits_2_with_one_line(command, tmp_path):
 
 def imported_by(statement):
     code = f"import sys; {statement}; print(*sys.modules)"
-    return set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split())
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout.split()
+    )
 
 
 def test_help_imports_nothing_heavy_and_a_client_needs_no_torch():

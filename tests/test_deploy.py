@@ -20,9 +20,15 @@ from screen.settings import load_settings
 
 ROOT = Path(__file__).parents[1]
 CLUSTER, GPUS, SETTINGS, JOB = (
-    document for name in ("cluster", "run") for document in yaml.safe_load_all((ROOT / f"deploy/kubernetes/{name}.yaml").read_text())
+    document
+    for name in ("cluster", "run")
+    for document in yaml.safe_load_all((ROOT / f"deploy/kubernetes/{name}.yaml").read_text())
 )
-PODS = [CLUSTER["spec"]["scheduler"]["spec"], CLUSTER["spec"]["worker"]["spec"], GPUS["spec"]["worker"]["spec"]]
+PODS = [
+    CLUSTER["spec"]["scheduler"]["spec"],
+    CLUSTER["spec"]["worker"]["spec"],
+    GPUS["spec"]["worker"]["spec"],
+]
 
 
 def test_the_manifests_fit_kubernetes_own_schemas():
@@ -36,7 +42,9 @@ def test_the_manifests_fit_kubernetes_own_schemas():
 def test_the_custom_resources_fit_the_operators_schemas(document):
     if not (folder := os.environ.get("DASK_OPERATOR_CRDS")):
         pytest.skip("needs DASK_OPERATOR_CRDS to name the `crds` folder of the Dask operator's chart")
-    [version] = yaml.safe_load(Path(folder, f"{document['kind'].lower()}.yaml").read_text())["spec"]["versions"]
+    [version] = yaml.safe_load(Path(folder, f"{document['kind'].lower()}.yaml").read_text())["spec"][
+        "versions"
+    ]
     assert not list(jsonschema.Draft4Validator(version["schema"]["openAPIV3Schema"]).iter_errors(document))
 
 
@@ -46,7 +54,11 @@ def test_the_pods_commands_make_a_working_tls_cluster_on_loopback(tmp_path):
     (tmp_path / "tls.key").write_text(security.tls_worker_key)
 
     def here(text):
-        return text.replace("/tls/", f"{tmp_path}/").replace("platescreen-scheduler", "127.0.0.1").replace("8786", str(port))
+        return (
+            text.replace("/tls/", f"{tmp_path}/")
+            .replace("platescreen-scheduler", "127.0.0.1")
+            .replace("8786", str(port))
+        )
 
     (config := tmp_path / "settings.yaml").write_text(here(SETTINGS["data"]["settings.yaml"]))
     with ExitStack() as stack:

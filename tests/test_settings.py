@@ -12,7 +12,9 @@ CONFIGS = Path(__file__).parents[1] / "configs"
 
 def test_options_beat_the_file_and_paths_are_relative_to_it(tmp_path):
     config = tmp_path / "s.yaml"
-    config.write_text("diameter: 12\ntile: 300\nmodel: mine.safetensors\nmonolayer:\n  min_cells: 50\n  box_px: 9\n")
+    config.write_text(
+        "diameter: 12\ntile: 300\nmodel: mine.safetensors\nmonolayer:\n  min_cells: 50\n  box_px: 9\n"
+    )
     settings = load_settings(config, {"diameter": 9, "tile": None, "monolayer": {"box_px": 11}})
     assert (settings.diameter, settings.tile, settings.model) == (9, 300, tmp_path / "mine.safetensors")
     assert (settings.monolayer.min_cells, settings.monolayer.box_px) == (50, 11)
@@ -39,7 +41,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, text, message):
         load_settings(config, {})
 
 
-@pytest.mark.parametrize("config", sorted([*CONFIGS.glob("*.yaml"), CONFIGS.parent / "deploy/slurm.yaml"]), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "config", sorted([*CONFIGS.glob("*.yaml"), CONFIGS.parent / "deploy/slurm.yaml"]), ids=lambda p: p.name
+)
 def test_the_shipped_settings_load(config):
     assert isinstance(load_settings(config, {}), Settings)
 
@@ -52,4 +56,6 @@ def test_the_example_shows_every_setting_at_its_default():
         return {n: keys(v, group[n]) if group.get(n) else None for n, v in values.items()}
 
     assert load_settings(CONFIGS / "example.yaml", {}) == Settings()
-    assert keys(yaml.safe_load((CONFIGS / "example.yaml").read_text()), names(Settings())) == names(Settings())
+    assert keys(yaml.safe_load((CONFIGS / "example.yaml").read_text()), names(Settings())) == names(
+        Settings()
+    )

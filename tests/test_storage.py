@@ -10,7 +10,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     assert [p.read_bytes() for p in path.parent.iterdir()] == [b"old"]
 
 
-@pytest.mark.parametrize("url", ["s3://me:hunter2@bucket/x", "s3://bucket/x?token=hunter2", "zip::s3://me:hunter2@b/x"])
+@pytest.mark.parametrize(
+    "url", ["s3://me:hunter2@bucket/x", "s3://bucket/x?token=hunter2", "zip::s3://me:hunter2@b/x"]
+)
 def test_a_url_with_credentials_is_refused_without_repeating_them(url):
     with pytest.raises(InputError, match="through the environment") as refusal:
         storage.locate(url)

@@ -22,6 +22,7 @@ def detect(
     config: o.Config = None,
     model: o.Model = None,
     diameter: o.Diameter = None,
+    contrast: o.Contrast = None,
     tile: o.Tile = None,
     device: o.Device = None,
 ) -> None:

@@ -20,6 +20,9 @@ Diameter = Annotated[
 ]
 PixelSize = Annotated[float | None, Option(metavar="UM", help="A pixel's side, to report lengths in µm.")]
 Channel = Annotated[str | None, Option(metavar="NAME", help="The channel to find cells in.")]
+Contrast = Annotated[
+    Literal["auto", "stain", "transmitted"] | None, Option(help="Whether cells are stained.  [default: auto]")
+]
 Pattern = Annotated[
     str | None, Option(metavar="REGEX", help="Named groups for file names that are not recognised.")
 ]

@@ -31,6 +31,7 @@ def run(
     diameter: o.Diameter = None,
     pixel_size: o.PixelSize = None,
     channel: o.Channel = None,
+    contrast: o.Contrast = None,
     pattern: o.Pattern = None,
     tile: o.Tile = None,
     device: o.Device = None,
@@ -78,7 +79,8 @@ def finish(result: "Result") -> None:
         print(f"Failed: plate {plate}, well {well}: {reason}", file=sys.stderr)
     if result.failures:
         print(
-            f"{len(result.failures)} of the wells failed. `status` lists them, and running again retries them.",
+            f"{len(result.failures)} of the wells failed. `status` lists them, "
+            "and running again retries them.",
             file=sys.stderr,
         )
         raise Exit(3)

@@ -1,4 +1,4 @@
-"""What microscopes do to images, applied at random to (batch, 1, y, x) crops whose cells are about 1 bright."""
+"""A microscope's faults, applied at random to (batch, 1, y, x) crops whose cells are about 1 bright."""
 
 import numpy as np
 import torch
@@ -98,7 +98,9 @@ def _hot_pixels(images: Tensor, rng: Generator) -> Tensor:
     hot = torch.from_numpy(rng.random((len(images), 1, side, side), np.float32)) < _log_uniform(
         images, rng, 2e-4, 5e-3
     )
-    return images + F.interpolate(hot * _log_uniform(images, rng, 0.3, 300), images.shape[2:], mode="bilinear")
+    return images + F.interpolate(
+        hot * _log_uniform(images, rng, 0.3, 300), images.shape[2:], mode="bilinear"
+    )
 
 
 def _black_point(images: Tensor, rng: Generator) -> Tensor:

@@ -78,7 +78,9 @@ class Detector:
             pixels = grid.read(plane, tile.window)
             if not levels:
                 reusable = grid == grid.unless_enlarged
-                levels = self.levels(pixels, Grid.scaled(grid.shape, 1)) if reusable else self.levels(plane, grid)
+                levels = (
+                    self.levels(pixels, Grid.scaled(grid.shape, 1)) if reusable else self.levels(plane, grid)
+                )
         return Piece(pixels, levels, grid, tile)
 
     @torch.inference_mode()

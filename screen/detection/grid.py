@@ -63,7 +63,7 @@ class Grid:
 
 @lru_cache(maxsize=64)
 def _weights(source: int, length: int, start: int, stop: int) -> tuple[sparse.csr_array, slice]:
-    """Return the matrix that makes grid pixels `start` to `stop` of one axis, and the source range it takes."""
+    """Return the matrix that makes pixels `start` to `stop` of one axis, and the source range it takes."""
     step = source / length
     width = max(step, 1.0)
     low = (np.arange(start, stop)[:, None] + 0.5) * step - width / 2

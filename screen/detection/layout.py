@@ -11,7 +11,7 @@ from screen.detection.spec import ModelSpec
 from screen.tiling import Tile, cut_tiles
 
 VERSION = 1
-"""Raise this with any change that moves a detected cell, so that stored points are found again."""
+"""Raise this with any change to an image's points or quality, so that stored ones are found again."""
 DEFAULT_TILE = 2560
 """In source pixels. Any camera's field fits in one."""
 LARGEST_GRID_TILE = 2560

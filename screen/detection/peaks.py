@@ -74,4 +74,4 @@ def _merge_plateaus(peaks: Peaks, tied: NDArray, radius: int) -> Peaks:
     )
     peaks.offset[first] = means - peaks.pixel[first]
     merged = np.setdiff1d(tied, first)
-    return Peaks(*(np.delete(values, merged, axis=0) for values in peaks))
+    return Peaks._make(np.delete(values, merged, axis=0) for values in peaks)

@@ -40,5 +40,7 @@ class Recipe(Frozen):
     emphasis: dict[str, float] = Field(default_factory=dict)
     """For a stain whose centres are uncertain, how many times more a missed centre costs than a false one.
     It lifts that stain's peaks, so that one threshold serves all."""
+    transmitted: bool | None = None
+    """Whether the images are in transmitted light. By default, `train` judges that from them."""
     credit: str = ""
     """Whose images and labels these are. It is stored in the model."""

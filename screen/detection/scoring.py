@@ -46,7 +46,7 @@ class Matches(NamedTuple):
         return Tally(*map(len, self))
 
     def inside(self, shape: tuple[int, ...], margin: float) -> "Matches":
-        """Leave out what lies within `margin` of the border, where a cut cell's centre is a matter of taste."""
+        """Leave out what lies within `margin` of the border, where a cut cell's centre is arbitrary."""
         far = np.subtract(shape, 1 + margin)
         return Matches(*(points[((points >= margin) & (points <= far)).all(axis=1)] for points in self))
 

@@ -57,7 +57,8 @@ def announce(size: Size | None) -> float | None:
     """Say what was found, and return the diameter."""
     if size:
         log.info(
-            "Cells are about %g px wide (%.1f to %.1f in %d sampled image%s). To override this, give --diameter.",
+            "Cells are about %g px wide (%.1f to %.1f in %d sampled image%s). To override this, "
+            "give --diameter.",
             *(size.diameter, size.lowest, size.highest, size.images, "s" * (size.images > 1)),
         )
         return size.diameter

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from screen.detection.detector import Detector, Piece
 from screen.detection.examples import Example
 from screen.detection.grid import Grid, Plane
+from screen.detection.layout import DEFAULT_TILE
 from screen.detection.levels import measure_levels, sample_windows
 from screen.detection.networks import SIZE_OCTAVES, Compact
 from screen.detection.peaks import find_peaks
@@ -18,7 +19,7 @@ from screen.detection.scoring import Tally, match
 from screen.detection.size import Size, combine
 from screen.detection.spec import NETWORK_DIAMETER
 from screen.errors import InputError
-from screen.tiling import Tile
+from screen.tiling import Tile, middle
 
 TRIED_DIAMETERS = (4, 8, 16, 32, 64, 128, 256)
 NARROWEST = 3.5
@@ -48,6 +49,14 @@ def diameter_from_dots(detector: Detector, examples: Sequence[Example]) -> tuple
     if not gaps:
         raise InputError("No image has two dots, so the cells' width cannot be estimated. Give --diameter.")
     return round(max(float(np.quantile(np.concatenate(gaps), 0.3)), 2.0), 1), "the spacing of the dots"
+
+
+def mean_score(detector: Detector, plane: Plane) -> float:
+    """Return how sure the detector is of the cells in the middle of an image, at their best size."""
+    pixels = plane[middle(plane.shape, DEFAULT_TILE)]
+    size = size_one(detector, pixels) if detector.spec.network.rescales else None
+    scores = detector.detect(pixels, size and size[0]).scores
+    return float(scores.mean()) if len(scores) else 0.0
 
 
 def size_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:
@@ -86,7 +95,7 @@ def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, flo
 
 @torch.inference_mode()
 def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray]:
-    """For each peak, return how sure it is to be a cell near the network's scale, and its width in octaves."""
+    """Return how surely each peak is a cell near the network's scale, and its width in octaves."""
     assert isinstance(detector.network, Compact)
     rows, columns = pieces[0].pixels.shape
     with detector.precision():

@@ -67,6 +67,8 @@ class ModelSpec(Frozen):
     task: Literal["detect"] = "detect"
     network: NetworkSpec = NetworkSpec()
     peaks: PeakSpec = PeakSpec()
+    transmitted: bool = False
+    """Whether it may have learnt from transmitted light, and so is trusted to count cells there."""
     credit: str = ""
     """Whose data and labels the model learnt from."""
     training: dict[str, object] = Field(default_factory=dict)
@@ -120,5 +122,7 @@ def read_model(path: Path | None) -> ModelFile:
         raise InputError(f"{path}: this is not a platescreen detector. {advice}") from error
     content = path.read_bytes()
     if metadata.get(CHECKSUM_KEY, checksum(content)) != checksum(content):
-        raise InputError(f"{path}: the file is damaged: its weights do not match their checksum. Copy it again.")
+        raise InputError(
+            f"{path}: the file is damaged: its weights do not match their checksum. Copy it again."
+        )
     return ModelFile(name=str(path), spec=spec, digest=hashlib.sha256(content).hexdigest(), content=content)

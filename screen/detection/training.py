@@ -87,7 +87,7 @@ class Trainer:
                 self._save(checkpoint)
             else:
                 self._step(min(progress, 1.0))
-        training = recipe.model_dump(exclude={"credit", "network", "peaks"})
+        training = recipe.model_dump(exclude={"credit", "network", "peaks", "transmitted"})
         training |= {"steps": state.step, "minutes": round(state.seconds / 60, 1)}
         spec = with_threshold(self.spec, state.best_threshold)
         spec = spec.model_copy(update={"training": training, "scores": state.best_scores})
@@ -188,12 +188,17 @@ class Trainer:
 
 def _starting_point(recipe: Recipe, start: ModelFile | None) -> tuple[ModelSpec, Network]:
     if start:
-        credit = " ".join(
-            filter(None, [recipe.credit, start.spec.credit and f"Fine-tuned from: {start.spec.credit}"])
+        network, peaks, weights = start.spec.network, start.spec.peaks, load_network(start)
+        credit = f"{recipe.credit} Fine-tuned from: {start.spec.credit or 'a model with no credit'}".strip()
+    else:
+        assert recipe.network
+        network, peaks, weights, credit = (
+            recipe.network,
+            PeakSpec(),
+            build_network(recipe.network),
+            recipe.credit,
         )
-        return ModelSpec(
-            network=start.spec.network, peaks=recipe.peaks or start.spec.peaks, credit=credit
-        ), load_network(start)
-    assert recipe.network
-    spec = ModelSpec(network=recipe.network, peaks=recipe.peaks or PeakSpec(), credit=recipe.credit)
-    return spec, build_network(recipe.network)
+    spec = ModelSpec(
+        network=network, peaks=recipe.peaks or peaks, transmitted=bool(recipe.transmitted), credit=credit
+    )
+    return spec, weights

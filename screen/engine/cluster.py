@@ -158,11 +158,15 @@ def connect(settings: Settings, client: Client | None, detects: bool = True) -> 
             pools.wait_for_workers()
             yield pools
         except KilledWorker as error:
-            raise RunError(f"Workers keep dying in the task {error.task}. They may need more memory.") from error
+            raise RunError(
+                f"Workers keep dying in the task {error.task}. They may need more memory."
+            ) from error
         except Exception as error:
             # Dask reports a lost scheduler in many ways, depending on the call that first meets it.
             if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
-                raise RunError("The Dask scheduler has stopped, was restarted, or cannot be reached.") from error
+                raise RunError(
+                    "The Dask scheduler has stopped, was restarted, or cannot be reached."
+                ) from error
             raise
 
 

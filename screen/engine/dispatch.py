@@ -66,7 +66,7 @@ class Dispatcher:
             future.add_done_callback(self._finished.put)
 
     def _drain(self, room: int) -> Iterator[Receipt]:
-        """Collect results until fewer than `room` tasks are in flight; with suspects waiting, until none are."""
+        """Collect results until under `room` tasks are in flight, or with suspects, until none are."""
         while self._images or self._flights:
             self.pools.watch()
             self.still_held()
@@ -106,7 +106,8 @@ class Dispatcher:
         except KilledWorker as error:
             wells = list(flight.part.wells)
             raise RunError(
-                f"Workers keep dying while measuring plate {flight.part.plate}, wells {wells[0]} to {wells[-1]}. "
+                f"Workers keep dying while measuring plate {flight.part.plate}, "
+                f"wells {wells[0]} to {wells[-1]}. "
                 "They may need more memory."
             ) from error
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from time import monotonic
 
-from screen.detection import layout
 from screen.engine.cluster import Pools
 from screen.engine.detect_tasks import DetectJob
 from screen.engine.dispatch import Dispatcher
@@ -61,7 +60,7 @@ def execute(
 ) -> Result:
     """Write `record`, and do every part that is not done. `record` names the plates and the pixel size."""
     job, began = work.detect, monotonic()
-    detection = job and fingerprint(job.model.digest, job.diameter, job.exact, layout.VERSION, well.VERSION)
+    detection = job.fingerprint if job else None
     record.method = fingerprint(detection, settings.monolayer.model_dump(), record.pixel_size, well.VERSION)
     record.settings = settings.model_dump(mode="json", exclude={"train", "cluster", "scheduler"})
     record.versions = {name: version(name) for name in LIBRARIES}
@@ -69,9 +68,11 @@ def execute(
     ledger, stopwatch = Ledger(folder, record.method, detection), Stopwatch()
     result = Result(folder.root, sum(map(len, record.plates.values())), diameter=record.diameter)
     guesses = {plate: len(wells) * work.images_a_well[plate] for plate, wells in record.plates.items()}
-    graphs = Graphs(
-        pools, MeasureJob(folder, settings.monolayer, record.pixel_size, record.method, detection), job
+    by_texture = bool(job and job.by_texture)
+    measuring = MeasureJob(
+        folder, settings.monolayer, record.pixel_size, record.method, detection, by_texture
     )
+    graphs = Graphs(pools, measuring, job)
 
     def outstanding() -> Iterator[Part]:
         for parts in work.plates:

@@ -41,6 +41,8 @@ class Record(BaseModel):
     channels: dict[str, str] = {}
     """The channel that each plate's cells were found in."""
     estimate: Estimate | None = None
+    transmitted: dict[str, bool] = {}
+    """For each channel that has been judged, whether it is transmitted light."""
     diameter: float | None = None
     pixel_size: float | None = None
     model: dict[str, Any] = {}
@@ -111,7 +113,8 @@ class RunFolder:
             )
         if others := sorted(set(record.plates) - set(plates)):
             raise InputError(
-                f"{self.root}: the folder holds results for plate {', '.join(others[:5])}, which the input lacks. "
+                f"{self.root}: the folder holds results for plate {', '.join(others[:5])}, "
+                "which the input lacks. "
                 "To add plates, give the earlier ones too. Otherwise choose another folder with -o."
             )
         return record

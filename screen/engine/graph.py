@@ -9,20 +9,19 @@ from uuid import uuid4
 from distributed import Future
 
 from screen.detection.layout import lay_out
-from screen.engine import detect_tasks, measure_tasks
+from screen.engine import detect_tasks, measure_tasks, mosaic_tasks, reading
 from screen.engine.cluster import Pools
 from screen.engine.detect_tasks import DetectJob
 from screen.engine.folder import POINTS
 from screen.engine.found import Found, Outcome, recall
 from screen.engine.measure_tasks import MeasureJob
 from screen.engine.parts import Part, batches
+from screen.engine.reading import is_mosaic
 from screen.plates.planes import ImageRef
 
 TASK_PIXELS = 2**25
 """What one task reads: enough that the scheduler's millisecond for it does not show."""
 TASK_IMAGES = 48
-MOSAIC_PIXELS = 2**23
-"""A larger image is shared among tasks, each reading this much of it."""
 
 
 @dataclass
@@ -69,17 +68,19 @@ class Graphs:
         """Submit several small images, or one large one."""
         job, shared, where = self.detect_job, self._shared_job, self.pools.detecting
         assert job
-        if prod(images[0].shape) <= MOSAIC_PIXELS:
+        if job.by_texture:
+            return self._submit(detect_tasks.detect_texture, self.pools.measuring, shared, images)
+        if not is_mosaic(images[0]):
             return self._submit(detect_tasks.detect_images, where, shared, images)
         [image] = images
         _, tiles = lay_out(image.shape, job.model.spec, job.diameter, job.tile)
-        step = max(1, len(tiles) * MOSAIC_PIXELS // prod(image.shape))
-        mosaic = self._submit(detect_tasks.survey_mosaic, where, shared, image)
+        step = max(1, len(tiles) * reading.MOSAIC_PIXELS // prod(image.shape))
+        mosaic = self._submit(mosaic_tasks.survey_mosaic, where, shared, image)
         parts = [
-            self._submit(detect_tasks.detect_tiles, where, shared, mosaic, tiles[start : start + step])
+            self._submit(mosaic_tasks.detect_tiles, where, shared, mosaic, tiles[start : start + step])
             for start in range(0, len(tiles), step)
         ]
-        return self._submit(detect_tasks.join_mosaic, self.pools.measuring, job.model.spec, mosaic, *parts)
+        return self._submit(mosaic_tasks.join_mosaic, self.pools.measuring, job.model.spec, mosaic, *parts)
 
     def measure(self, part: Part, chunk: Chunk, detected: Sequence[Any]) -> Future:
         arguments = self.measure_job, part.plate, list(chunk.wells), *chunk.known, *detected
@@ -114,8 +115,8 @@ def _share(job: DetectJob | None) -> DetectJob | None:
 
 
 def _groups(images: Sequence[ImageRef], size: int) -> list[list[ImageRef]]:
-    large = [[image] for image in images if prod(image.shape) > MOSAIC_PIXELS]
-    small = {str(n): [image] for n, image in enumerate(images) if prod(image.shape) <= MOSAIC_PIXELS}
+    large = [[image] for image in images if is_mosaic(image)]
+    small = {str(n): [image] for n, image in enumerate(images) if not is_mosaic(image)}
     return large + [
         [image for [image] in group.values()] for group in batches(small, TASK_PIXELS, size, size)
     ]

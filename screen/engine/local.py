@@ -109,7 +109,10 @@ def _spawning_cleanly() -> Iterator[None]:
     """
     main = sys.modules["__main__"]
     spec = getattr(main, "__spec__", None)
-    before = {name: os.environ.get(name) for name in (*ONE_THREAD, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED", "__DASK_PARENT_PID")}
+    before = {
+        name: os.environ.get(name)
+        for name in (*ONE_THREAD, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED", "__DASK_PARENT_PID")
+    }
     main.__spec__ = ModuleSpec("__main__", None)
     try:
         yield

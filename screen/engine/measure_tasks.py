@@ -19,6 +19,7 @@ from screen.monolayer.well import WellMeasures, measure_well
 from screen.stopwatch import Stopwatch
 from screen.tables.files import write_parquet
 from screen.tables.schemas import TABLES, from_arrays, from_rows
+from screen.transmitted.measures import wound_only
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class MeasureJob:
     method: str
     detection: str | None
     """The fingerprint that points are stored under. None for points that the user gave."""
+    by_texture: bool
 
 
 class Measured(NamedTuple):
@@ -85,8 +87,11 @@ def _measure(job: MeasureJob, images: Sequence[Found]) -> WellMeasures:
     ) as error:  # One odd well must not stop a screen. It is reported, and tried again next time.
         measures = measure_well([Frame(time, [], "failed") for time in errors], job.settings, job.pixel_size)
         errors = dict.fromkeys(errors, f"Measuring failed ({type(error).__name__}: {error}).")
+    measures = wound_only(measures) if job.by_texture else measures
     for row in measures.wells:
         row["error"] = errors[row["time_h"]]
+    for row in (*measures.wells, measures.profile):
+        row["measured_from"] = "texture" if job.by_texture else "cells"
     return measures
 
 

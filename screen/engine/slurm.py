@@ -54,7 +54,9 @@ class Jobs:
         if monotonic() - self._asked < ASK_SLURM_EVERY_SECONDS:
             return
         self._asked = monotonic()
-        queue = subprocess.run(["squeue", "--me", "--noheader", "--format=%A"], capture_output=True, text=True)
+        queue = subprocess.run(
+            ["squeue", "--me", "--noheader", "--format=%A"], capture_output=True, text=True
+        )
         if queue.returncode:
             log.warning("squeue failed, so ended jobs are not replaced yet: %s", queue.stderr.strip())
             return
@@ -63,7 +65,9 @@ class Jobs:
                 continue
             self._stillborn[resource] = 0 if name in self._joined else self._stillborn[resource] + 1
             if self._stillborn[resource] >= MOST_STILLBORN:
-                raise RunError(f"Slurm jobs end before their workers join. See {self.folder}/{job.job_id}.log.")
+                raise RunError(
+                    f"Slurm jobs end before their workers join. See {self.folder}/{job.job_id}.log."
+                )
             log.info("Slurm job %s has ended. Submitting another.", job.job_id)
             self.cluster.sync(self._running.pop(name)[1].close)
             self._submit(resource)
@@ -116,7 +120,12 @@ class Jobs:
             # dask-jobqueue joins these into a shell script as they are.
             "python": shlex.quote(sys.executable),
             "worker_extra_args": [shlex.quote(argument) for argument in arguments],
-            "job_extra_directives": [f'--output="{self.folder}/%j.log"', "--no-requeue", *gres, *pool.directives],
+            "job_extra_directives": [
+                f'--output="{self.folder}/%j.log"',
+                "--no-requeue",
+                *gres,
+                *pool.directives,
+            ],
             "job_script_prologue": [
                 *settings.prologue,
                 *(f"export {name}={shlex.quote(value)}" for name, value in environment.items()),
@@ -134,22 +143,34 @@ def check_slurm(settings: SlurmSettings) -> None:
         import cryptography  # noqa: F401
         import dask_jobqueue  # noqa: F401
     except ImportError as error:
-        raise InputError(f"cluster.slurm needs {error.name}. In the checkout, run: pip install '.[slurm]'") from error
+        raise InputError(
+            f"cluster.slurm needs {error.name}. In the checkout, run: pip install '.[slurm]'"
+        ) from error
     # Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the run had finished.
     if signal.getsignal(signal.SIGINT) is not interrupt:
         signal.signal(signal.SIGINT, interrupt)
     if not shutil.which("sbatch"):
-        raise InputError("cluster.slurm is set, but there is no sbatch here. Run on a Slurm login or compute node.")
+        raise InputError(
+            "cluster.slurm is set, but there is no sbatch here. Run on a Slurm login or compute node."
+        )
     if re.search(r'["%\\\r\n]', folder := str(settings.folder.expanduser().resolve())):
-        raise InputError(f'cluster.slurm.folder is {folder!r}, and Slurm would misread its ", % or \\. Choose another.')
+        raise InputError(
+            f'cluster.slurm.folder is {folder!r}, and Slurm would misread its ", % or \\. Choose another.'
+        )
     _host(settings)
 
 
 def _host(settings: SlurmSettings) -> str:
     try:
-        return get_ip_interface(settings.interface) if settings.interface else socket.gethostbyname(socket.gethostname())
+        return (
+            get_ip_interface(settings.interface)
+            if settings.interface
+            else socket.gethostbyname(socket.gethostname())
+        )
     except (ValueError, OSError) as error:
-        raise InputError(f"This machine's address is unknown ({error}). Set cluster.slurm.interface.") from error
+        raise InputError(
+            f"This machine's address is unknown ({error}). Set cluster.slurm.interface."
+        ) from error
 
 
 @contextmanager

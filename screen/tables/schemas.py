@@ -16,10 +16,13 @@ _WELL = (
     Column("well", "string", "", "The well, spelled `A01`."),
 )
 _ERROR = Column("error", "string", "", "Why the status is `failed`.")
+_BASIS = Column(
+    "measured_from", "string", "", "`cells`, or `texture` in transmitted light, where cells are not counted."
+)
 TABLES: dict[str, tuple[Column, ...]] = {
     "cells": (*_WELL, *monolayer.CELLS),
-    "wells": (*_WELL, *monolayer.WELLS, _ERROR),
-    "profiles": (*_WELL, *monolayer.PROFILES),
+    "wells": (*_WELL, *monolayer.WELLS, _BASIS, _ERROR),
+    "profiles": (*_WELL, *monolayer.PROFILES, _BASIS),
 }
 """The tables that the engine writes, in parts."""
 _OUTLINE = pa.list_(pa.list_(pa.list_(pa.float32())))

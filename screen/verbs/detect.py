@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from screen.detection.detector import Detector
 from screen.detection.layout import Cells
 from screen.detection.size import announce, spread_out
-from screen.detection.sizing import estimate_diameter
+from screen.detection.sizing import estimate_diameter, mean_score
 from screen.detection.spec import read_model
 from screen.errors import InputError
 from screen.overlay import FOUND, write_overlay
@@ -22,6 +23,7 @@ from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import listed, storage_errors, write_atomically
 from screen.tables.files import to_csv, write_parquet
+from screen.transmitted.recognise import first_looks, is_transmitted, look_of
 
 log = logging.getLogger(__name__)
 COLUMNS = ["image", "y", "x", "score"]
@@ -50,6 +52,7 @@ def detect(
         _check_output(Path(out))
     pictures = overlay_paths(paths, Path(overlays)) if overlays else {}
     detector = load_detector(settings)
+    _check_contrast(detector, paths, settings.contrast)
     diameter_of, found = choose_diameters(detector, paths, settings.diameter), []
     with storage_errors(Path(out or overlays or ".")), show_progress("Detecting", len(paths)) as progress:
         for path in paths:
@@ -74,12 +77,16 @@ def load_detector(settings: Settings) -> Detector:
 def choose_diameters(
     detector: Detector, paths: Sequence[Path], given: float | None
 ) -> Callable[[NDArray], float | None]:
-    """Return what gives an image's diameter: one for all, unless the images are at different magnifications."""
+    """Return what gives an image's diameter: one for all, unless their magnifications differ."""
     if given or not detector.spec.network.rescales:
         return lambda _: given
     size = estimate_diameter(detector, map(read_image, spread_out(sorted(paths))))
     if size and size.mixed:
-        log.info("Cells are %.1f to %.1f px wide in different images, so each is sized alone.", size.lowest, size.highest)
+        log.info(
+            "Cells are %.1f to %.1f px wide in different images, so each is sized alone.",
+            size.lowest,
+            size.highest,
+        )
         return lambda pixels: (estimate_diameter(detector, [pixels]) or size).diameter
     diameter = announce(size)
     return lambda _: diameter
@@ -94,6 +101,21 @@ def overlay_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
         path: folder / f"{path.stem}{'' if distinct else f'-{n}'}.overlay.png"
         for n, path in enumerate(images, 1)
     }
+
+
+def _check_contrast(detector: Detector, paths: Sequence[Path], contrast: str) -> None:
+    """Refuse transmitted light to a model that has not learnt it: its counts would be wrong."""
+    if detector.spec.transmitted or contrast == "stain":
+        return
+    images = map(read_image, spread_out(sorted(paths)))
+    looks = (look_of(image, partial(mean_score, detector, image)) for image in images)
+    if contrast == "transmitted" or is_transmitted(first_looks(looks)):
+        raise InputError(
+            f"{paths[0]}: the images are in transmitted light, where this model cannot count cells. "
+            "`train` a "
+            "model on them, or `run` them to measure the wound alone. If they are stained, "
+            "give --contrast stain."
+        )
 
 
 def _check_output(out: Path) -> None:
@@ -112,7 +134,8 @@ def _check_output(out: Path) -> None:
         columns = []
     if columns != COLUMNS:
         raise InputError(
-            f"{out}: the file holds something other than detected cells, and is left alone. Choose another name."
+            f"{out}: the file holds something other than detected cells, and is left alone. "
+            "Choose another name."
         )
 
 

@@ -100,7 +100,7 @@ def _origin(sheet: Sheet, origins: np.ndarray | None, rows: np.ndarray) -> tuple
 
 
 def _parts(plate: str, found: dict[tuple, Found]) -> Iterator[Part]:
-    """A time or field that other wells have and this one lacks is `missing`: no rows cannot say it was empty."""
+    """A time or field that only other wells have is `missing`: a lack of rows does not prove it empty."""
     wells = sorted({well for well, _, _ in found}, key=well_position)
     times: dict[str, set[float]] = {well: set() for well in wells}
     fields: dict[str, set[int]] = {well: set() for well in wells}

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,18 @@ from typing import Any
 from distributed import Client
 
 from screen.detection.spec import read_model
-from screen.engine import detect_tasks
+from screen.engine import sample_tasks
 from screen.engine.cluster import Pools, check_cluster, connect
 from screen.engine.detect_tasks import DetectJob
-from screen.engine.diameter import frozen_diameter
 from screen.engine.execute import Result, Work, execute
 from screen.engine.folder import Record, RunFolder
 from screen.engine.parts import divide
+from screen.engine.sample import Sampler
 from screen.errors import InputError
 from screen.plates.importing import check_import
 from screen.plates.plate import Plate
 from screen.settings import load_settings
-from screen.storage import Location, Where, locate, storage_errors
+from screen.storage import Where, locate, storage_errors
 from screen.verbs.importing import PlateTraits, import_all, plate_traits, read_inputs
 
 log = logging.getLogger(__name__)
@@ -47,34 +46,43 @@ def run(
     job = DetectJob(read_model(settings.model), settings.diameter, settings.tile, settings.device, exact)
     with storage_errors(folder.root):
         stored, sources = read_inputs(inputs, settings)
-        traits = {plate.name: plate_traits(plate, settings) for plate in (*stored, *sources)}
+        traits = {plate.name: plate_traits(plate, settings) for plate in stored}
+        traits |= {plate.name: plate_traits(plate, settings) for plate in sources}
         pixel_size = settings.pixel_size or _common_pixel_size(traits)
         folder.check_usable("images", traits)
         check_import(sources, imported)
         with connect(settings, client) as pools:
-            device, model = pools.detect_once(detect_tasks.probe, job), settings.model or "the shipped model"
+            device, model = pools.detect_once(sample_tasks.probe, job), settings.model or "the shipped model"
             log.info("Detecting with %s on %s, using %s.", model, device, pools.describe())
             with folder.writing("images", traits) as (record, still_held):
                 import_all(sources, imported, settings)
                 plates = stored + [Plate(source.destination(imported)) for source in sources]
                 record.pixel_size = pixel_size
-                work = _plan(sorted(plates, key=lambda p: p.name), traits, job, record, folder.root, pools)
+                record.images = {p.name: str(p.root).removeprefix(f"{folder.root}/") for p in plates}
+                work = _plan(
+                    sorted(plates, key=lambda p: p.name), traits, job, record, settings.contrast, pools
+                )
                 return execute(work, folder, record, settings, pools, still_held)
 
 
 def _plan(
-    plates: Sequence[Plate], traits: dict[str, PlateTraits], job: DetectJob, record: Record, out: Location, pools: Pools
+    plates: Sequence[Plate],
+    traits: dict[str, PlateTraits],
+    job: DetectJob,
+    record: Record,
+    contrast: str,
+    pools: Pools,
 ) -> Work:
     """Note in `record` what is to be done, and return it as work."""
     record.plates = {plate.name: list(plate.wells) for plate in plates}
-    record.images = {plate.name: str(plate.root).removeprefix(f"{out}/") for plate in plates}
     record.channels = {name: each.channel for name, each in traits.items()}
     record.model = {"sha256": job.model.digest, **job.model.spec.model_dump(mode="json")}
-    record.diameter = job.diameter or frozen_diameter(job, plates, record, pools)
+    job = Sampler(job, plates, record, pools).settle(contrast)
+    record.diameter = job.diameter
     return Work(
         (divide(plate.name, plate.images(record.channels[plate.name])) for plate in plates),
         {name: each.images_a_well for name, each in traits.items()},
-        replace(job, diameter=record.diameter),
+        job,
     )
 
 

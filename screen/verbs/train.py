@@ -11,6 +11,7 @@ import pandas as pd
 
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
+from screen.detection.recipe import Recipe
 from screen.detection.scoring import Tally, match
 from screen.detection.size import spread_out
 from screen.detection.sizing import diameter_from_dots
@@ -24,6 +25,7 @@ from screen.overlay import FALSE, FOUND, MISSED, write_overlay
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import storage_errors
+from screen.transmitted.recognise import look_of
 from screen.verbs.detect import choose_diameters, load_detector, overlay_paths
 
 log = logging.getLogger(__name__)
@@ -45,14 +47,7 @@ def train(
     By default the shipped model is fine-tuned. Interrupted, the same call goes on from its last epoch.
     """
     settings = load_settings(config, options)
-    overrides = {
-        name: value
-        for name, value in {"minutes": minutes, "seed": seed, "credit": credit}.items()
-        if value is not None
-    }
-    # A budget in minutes is asked for here, so it beats a number of steps from the file.
-    overrides = settings.train.model_dump() | overrides | ({"steps": None} if minutes else {})
-    recipe, out = load_settings(None, {"train": overrides}).train, Path(out)
+    recipe, out = _recipe(settings, minutes=minutes, seed=seed, credit=credit), Path(out)
     if recipe.network and settings.model:
         raise InputError("train.network trains from scratch, and --model fine-tunes. Give only one.")
     if out.exists():
@@ -70,6 +65,10 @@ def train(
         raise InputError(
             f"{data}: train.shares names {', '.join(sorted(unknown))}, which is not a folder here. Remove it."
         )
+    if recipe.transmitted is None:
+        looks = [look for example in spread_out(learn, 24) if (look := look_of(example.image, lambda: 0.0))]
+        # In doubt, the user's own labels are trusted over our guess at the contrast.
+        recipe = recipe.model_copy(update={"transmitted": 4 * looks.count("stain") < 3 * len(looks)})
     cells = sum(len(example.points) for example in learn)
     log.info(
         "Learning from %s cells in %d images on the %s; %d held out.",
@@ -86,6 +85,13 @@ def train(
         "Wrote %s: %s on the held-out images.", out, ", ".join(f"{k} {v:.3f}" for k, v in spec.scores.items())
     )
     return spec
+
+
+def _recipe(settings: Settings, **options: Any) -> Recipe:
+    given = {name: value for name, value in options.items() if value is not None}
+    # Minutes asked for now beat a number of steps from the file.
+    budget = {"steps": None} if "minutes" in given else {}
+    return load_settings(None, {"train": settings.train.model_dump() | given | budget}).train
 
 
 def _with_diameters(examples: list[Example], settings: Settings) -> list[Example]:

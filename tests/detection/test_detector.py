@@ -26,7 +26,8 @@ def test_the_shipped_model_is_small_and_credits_its_data():
 
 
 @pytest.mark.parametrize(
-    ("stain", "diameter", "spacing"), [("nuclei", 8, 14), ("outlines", 16, 14), ("cells", 14, 22), ("mixed", 8, 14)]
+    ("stain", "diameter", "spacing"),
+    [("nuclei", 8, 14), ("outlines", 16, 14), ("cells", 14, 22), ("mixed", 8, 14)],
 )
 def test_each_stain_is_found_with_no_diameter_given(detector, stain, diameter, spacing):
     rng = np.random.default_rng(0)
@@ -124,13 +125,17 @@ def test_faults_change_the_count_by_under_3_percent(detector, fault):
         "fibre": image + 20000 * np.exp(-0.5 * ((y - 0.5 * x - 30 * np.sin(x / 90)) / 2) ** 2),
         "shading": image * (1 + 2 * x / 700),
     }[fault]
-    assert len(detector.detect(spoilt, 8).points) == pytest.approx(len(detector.detect(image, 8).points), rel=0.03)
+    assert len(detector.detect(spoilt, 8).points) == pytest.approx(
+        len(detector.detect(image, 8).points), rel=0.03
+    )
 
 
 @pytest.mark.parametrize("diameter", [5, 8, 16, 40])
 def test_the_size_is_found_among_empty_wells(detector, diameter):
     empties = list(empty_fields().values())
-    size = estimate_diameter(detector, [*empties[:5], field((400, 500), 6, diameter=diameter)[0], *empties[5:]])
+    size = estimate_diameter(
+        detector, [*empties[:5], field((400, 500), 6, diameter=diameter)[0], *empties[5:]]
+    )
     assert size.diameter == pytest.approx(diameter, rel=0.15)
     assert size.images == 1
 

@@ -27,7 +27,9 @@ def test_the_published_network_has_48_maps_on_four_levels():
 
 
 def test_muon_keeps_a_gradients_directions_and_evens_their_sizes():
-    gradient = torch.randn(8, 30, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1.3, 8)[:, None]
+    gradient = (
+        torch.randn(8, 30, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1.3, 8)[:, None]
+    )
     left, _, right = torch.linalg.svd(gradient, full_matrices=False)
     sizes = left.T @ _orthogonal(gradient) @ right.T
     assert (sizes - torch.eye(8)).abs().max() < 0.35

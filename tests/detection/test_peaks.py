@@ -17,7 +17,9 @@ def test_the_same_pixels_as_a_maximum_filter(window):
     maps = np.random.default_rng(window).random((3, 37, 53), np.float32)
     highest = ndimage.maximum_filter(maps, (1, window, window), mode="constant", cval=-1)
     peaks = find_peaks(torch.from_numpy(maps), 0.9, window)
-    assert np.array_equal(np.column_stack([peaks.image, peaks.pixel]), np.argwhere((maps == highest) & (maps > 0.9)))
+    assert np.array_equal(
+        np.column_stack([peaks.image, peaks.pixel]), np.argwhere((maps == highest) & (maps > 0.9))
+    )
 
 
 def test_points_to_a_belief_map_and_back():

@@ -22,7 +22,10 @@ PAPER = Path(__file__).parents[2] / "configs" / "deepscratch-paper.yaml"
 
 
 def examples(count, stain="", diameter=8):
-    return [Example(f"{stain}{n}", *field((112, 128), n, 0, diameter), diameter, stain=stain) for n in range(count)]
+    return [
+        Example(f"{stain}{n}", *field((112, 128), n, 0, diameter), diameter, stain=stain)
+        for n in range(count)
+    ]
 
 
 def test_whole_images_are_held_out_of_each_stain():
@@ -33,7 +36,9 @@ def test_whole_images_are_held_out_of_each_stain():
 
 @pytest.mark.parametrize("diameter", [6, 8, 23])
 def test_labels_stay_on_their_cells_through_augmentation(diameter):
-    points = np.mgrid[2:18:3, 2:18:3].reshape(2, -1).T * diameter + np.random.default_rng(0).integers(0, 3, (36, 2))
+    points = np.mgrid[2:18:3, 2:18:3].reshape(2, -1).T * diameter + np.random.default_rng(0).integers(
+        0, 3, (36, 2)
+    )
     image = np.zeros((19 * diameter,) * 2)
     image[tuple(points.T)] = 1
     image = ndimage.gaussian_filter(image, 1.5 * diameter / 8) * 4095 * 14 * (diameter / 8) ** 2
@@ -48,18 +53,24 @@ def test_each_batch_is_balanced_between_stains_however_many_images_each_has():
     dark, lit = (np.full((99, 99), value) for value in (0, 4095))
     many = [Example(str(n), dark, np.zeros((0, 2)), stain="many") for n in range(30)]
     recipe = Recipe(augmentation="published", batch=16)
-    crops = Crops([*many, Example("", lit, np.zeros((0, 2)), stain="one")], recipe, NetworkSpec(scaling="12-bit"))
+    crops = Crops(
+        [*many, Example("", lit, np.zeros((0, 2)), stain="one")], recipe, NetworkSpec(scaling="12-bit")
+    )
     for seed in range(5):
         assert (crops.batch(np.random.default_rng(seed)).images[:, 0, 32, 32] > 0.3).sum() == 8
 
 
 def test_a_network_learns_from_scratch(tmp_path):
     data = examples(5)
-    spec = Trainer(data[:3], data[3:4], Recipe(network=NetworkSpec(), steps=150, batch=8, epochs=1), None, CPU).fit(tmp_path / "m")
+    spec = Trainer(
+        data[:3], data[3:4], Recipe(network=NetworkSpec(), steps=150, batch=8, epochs=1), None, CPU
+    ).fit(tmp_path / "m")
     model = read_model(tmp_path / "m")
     assert model.spec == spec
     assert spec.training["steps"] == 150
-    assert match(Detector.load(model, "cpu").detect(data[4].image, 8).points, data[4].points, 4).tally.f1 > 0.9
+    assert (
+        match(Detector.load(model, "cpu").detect(data[4].image, 8).points, data[4].points, 4).tally.f1 > 0.9
+    )
 
 
 def test_interrupted_training_resumes_to_the_same_model(tmp_path):

@@ -31,7 +31,13 @@ def plain(tmp_path_factory, client):
 
 @pytest.mark.parametrize(
     ("inherited", "count", "names"),
-    [(None, 2, ["0", "1"]), ("", 0, []), ("3, 5", 2, ["3", "5"]), ("GPU-a1,MIG-b2", 2, ["GPU-a1", "MIG-b2"]), ("1,-1,0", 1, ["1"])],
+    [
+        (None, 2, ["0", "1"]),
+        ("", 0, []),
+        ("3, 5", 2, ["3", "5"]),
+        ("GPU-a1,MIG-b2", 2, ["GPU-a1", "MIG-b2"]),
+        ("1,-1,0", 1, ["1"]),
+    ],
 )
 def test_gpus_are_named_as_they_were_given(inherited, count, names):
     assert name_gpus(inherited, count) == names
@@ -81,8 +87,13 @@ def test_an_image_that_crashes_its_worker_fails_its_own_well_alone(plain, client
 
 def test_a_scheduler_with_no_workers_is_not_waited_for_for_ever(plain, tmp_path):
     scheduler = {"cls": Scheduler, "options": scheduler_options("127.0.0.1")}
-    with SpecCluster({}, scheduler, silence_logs=logging.ERROR) as cluster, pytest.raises(screen.RunError, match="no Dask worker"):
-        screen.run(plain[0], tmp_path, scheduler=cluster.scheduler_address, cluster={"patience_minutes": 0.01})
+    with (
+        SpecCluster({}, scheduler, silence_logs=logging.ERROR) as cluster,
+        pytest.raises(screen.RunError, match="no Dask worker"),
+    ):
+        screen.run(
+            plain[0], tmp_path, scheduler=cluster.scheduler_address, cluster={"patience_minutes": 0.01}
+        )
 
 
 @no_gpu
@@ -97,7 +108,9 @@ def test_a_default_run_listens_on_loopback_alone_and_ctrl_c_stops_its_workers(pl
     with services.running(sys.executable, "-m", "screen", "run", plain[0], "-o", tmp_path) as run:
         services.wait_until((tmp_path / "run.json").exists, "the run")
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-        listeners = [c.laddr.ip for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+        listeners = [
+            c.laddr.ip for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN
+        ]
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait(60) == 130
         services.wait_until(lambda: not any(map(alive, family)), "the workers to stop", 20)
@@ -116,9 +129,12 @@ def test_a_script_needs_no_main_guard_and_keeps_its_environment(plain, tmp_path)
         "import os, sys, screen\n"
         "import screen.verbs.run\n"
         "before = dict(os.environ)\n"
-        "print(screen.run(sys.argv[1], sys.argv[2], workers=1, device='cpu').wells, dict(os.environ) == before)\n"
+        "print(screen.run(sys.argv[1], sys.argv[2], workers=1, device='cpu').wells, "
+        "dict(os.environ) == before)\n"
     )
-    done = subprocess.run([sys.executable, script, plain[0], tmp_path / "out"], capture_output=True, text=True, timeout=200)
+    done = subprocess.run(
+        [sys.executable, script, plain[0], tmp_path / "out"], capture_output=True, text=True, timeout=200
+    )
     assert (done.stdout, done.stderr) == ("24 True\n", "")
     assert_same_tables(tmp_path / "out", plain[1])
 

@@ -57,7 +57,9 @@ def test_plates_and_results_on_s3_hold_no_credentials(on_s3, caplog):
     screen.run("s3://screens/plates", out, client=on_s3.client)
     assert_same_tables(out, on_s3.clean)
     assert screen.query(out, "select count(*) n from cells").n[0] == len(on_s3.clean["cells"])
-    assert screen.run("s3://screens/plates", out, client=on_s3.client).kept == len(screen.status(out).done) == 30
+    assert (
+        screen.run("s3://screens/plates", out, client=on_s3.client).kept == len(screen.status(out).done) == 30
+    )
     assert services.S3_SECRET not in caplog.text
     for name in list_stamps(locate(out)):
         assert services.S3_SECRET.encode() not in (locate(out) / name).read_bytes()

@@ -25,7 +25,9 @@ class Screen:
         self.manifest = write_screen(folder / "files", plates=2, wells=4)
         detect = graph.Graphs.detect
         monkeypatch.setattr(parts, "PART_WELLS", 2)
-        monkeypatch.setattr(graph.Graphs, "detect", lambda g, images: self.detected.extend(images) or detect(g, images))
+        monkeypatch.setattr(
+            graph.Graphs, "detect", lambda g, images: self.detected.extend(images) or detect(g, images)
+        )
         self.diameter = screen.run(self.manifest, self.out, client=client).diameter
 
     def rerun(self, inputs=None, **options):
@@ -34,7 +36,9 @@ class Screen:
         self.detected.clear()
         self.result = screen.run(inputs, self.out, client=self.client, **options)
         detected = sorted(image.place[:2] for image in self.detected)
-        written = sorted(name[:2] + name[13:17] for name, _ in list_stamps(self.out / "cells").items() - before.items())
+        written = sorted(
+            name[:2] + name[13:17] for name, _ in list_stamps(self.out / "cells").items() - before.items()
+        )
         shutil.rmtree(clean := self.folder / "clean", ignore_errors=True)
         screen.run(inputs, clean, client=self.client, **({"diameter": self.result.diameter} | options))
         assert_same_tables(self.out, read_tables(clean))
@@ -54,7 +58,9 @@ def test_nothing_is_redone_even_with_other_tiles_or_after_a_move(done):
     done.out = done.out.rename(done.folder / "moved")
     with get_task_stream(done.client) as stream:
         screen.run(done.manifest, done.out, client=done.client)
-    assert not [task for task in stream.data if task["key"].startswith(("estimate", "detect", "measure", "write"))]
+    assert not [
+        task for task in stream.data if task["key"].startswith(("estimate", "detect", "measure", "write"))
+    ]
     assert done.rerun(tile=99) == ([], [])
     assert done.result.kept == 8
 
@@ -66,7 +72,9 @@ def test_a_replaced_image(done):
 
 def test_a_new_plate_of_larger_cells_does_not_shift_the_diameter(done):
     tifffile.imwrite(done.folder / "new.tif", field((160, 320), 0, diameter=11)[0])
-    (new := done.folder / "new.csv").write_text("path,plate,well\n" + "".join(f"new.tif,a0,B{n}\n" for n in (1, 2)))
+    (new := done.folder / "new.csv").write_text(
+        "path,plate,well\n" + "".join(f"new.tif,a0,B{n}\n" for n in (1, 2))
+    )
     assert done.rerun([done.manifest, new]) == ([("B01", 0), ("B02", 0)], ["a0-B01"])
     assert done.result.diameter == done.diameter
 
@@ -78,7 +86,9 @@ def test_another_measure_setting_needs_no_detection(done, options):
 
 def test_another_model_redoes_all(done):
     shipped = read_model(None)
-    save_model(load_network(shipped), with_threshold(shipped.spec, 0.8), model := done.folder / "strict.safetensors")
+    save_model(
+        load_network(shipped), with_threshold(shipped.spec, 0.8), model := done.folder / "strict.safetensors"
+    )
     detected, written = done.rerun(model=model)
     assert (len(detected), written) == (16, EVERY_PART)
 

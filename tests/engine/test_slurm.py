@@ -44,8 +44,12 @@ def test_a_run_on_two_gpus_survives_scancel_of_one(cluster, client, tmp_path, mo
             seen["addresses"] = [own.scheduler.address, *own.run(os.getpid)]
             processes = [psutil.Process(pid) for pid in own.run(os.getpid).values()]
             family = [psutil.Process(), *processes, *(process.parent() for process in processes)]
-            seen["listeners"] = {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"}
-            seen["modes"] = {stat.S_IMODE(key.stat().st_mode) for key in Path(cluster["folder"]).glob("*/*.pem")}
+            seen["listeners"] = {
+                c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"
+            }
+            seen["modes"] = {
+                stat.S_IMODE(key.stat().st_mode) for key in Path(cluster["folder"]).glob("*/*.pem")
+            }
             with pytest.raises(OSError, match=r"reset by peer|closed|Timed out"):
                 Client(own.scheduler.address.replace("tls", "tcp"), timeout=1, set_as_default=False)
         launch(dispatcher, part)
@@ -70,7 +74,9 @@ def test_a_job_that_ends_is_replaced(cluster, monkeypatch):
     with connect(load_settings(None, {"cluster": {"slurm": cluster | {"cpu": {"jobs": 1}}}}), None) as pools:
         [first] = jobs()
         subprocess.run(["scancel", first], check=True)
-        services.wait_until(lambda: first not in services.ask("squeue", "--noheader", "--format=%A").split(), "the job to end")
+        services.wait_until(
+            lambda: first not in services.ask("squeue", "--noheader", "--format=%A").split(), "the job to end"
+        )
         assert pools.result(pools.client.submit(os.getenv, "SLURM_JOB_ID")) != first
 
 
@@ -82,13 +88,23 @@ def test_jobs_that_never_join_and_jobs_that_slurm_refuses_are_reported(cluster, 
         screen.run(manifest, tmp_path / "out", cluster={"slurm": broken})
     assert "no such module" in Path(re.search(r"See (.*\.log)", str(stopped.value))[1]).read_text()
     with pytest.raises(screen.InputError, match=r"(?s)Slurm refused the CPU job: .*invalid partition"):
-        screen.run(manifest, tmp_path / "out", cluster={"slurm": cluster | {"cpu": {"jobs": 1, "partition": "none"}}})
+        screen.run(
+            manifest, tmp_path / "out", cluster={"slurm": cluster | {"cpu": {"jobs": 1, "partition": "none"}}}
+        )
 
 
 def test_ctrl_c_cancels_the_jobs(cluster, tmp_path):
     held = cluster | {"cpu": {"jobs": 2, "directives": ["--hold"]}}
     (config := tmp_path / "slurm.yaml").write_text(yaml.safe_dump({"cluster": {"slurm": held}}))
-    line = sys.executable, "-m", "screen", "run", write_screen(tmp_path / "files", wells=1), "-o", tmp_path / "out"
+    line = (
+        sys.executable,
+        "-m",
+        "screen",
+        "run",
+        write_screen(tmp_path / "files", wells=1),
+        "-o",
+        tmp_path / "out",
+    )
     with services.running(*line, "--config", config) as run:
         services.wait_until(lambda: len(jobs()) == 2, "the jobs")
         run.send_signal(signal.SIGINT)

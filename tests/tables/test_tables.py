@@ -25,7 +25,11 @@ def test_rows_keep_one_schema_whatever_they_lack():
     columns = (*COLUMNS, Column("o", "outline", "", ""))
     rings = [np.array([[0, 1], [2, 3], [4, 5]]), np.array([[6, 7]])]
     table = from_rows(columns, [{"a": np.nan, "o": []}, {"a": 1, "n": 2, "o": rings}, {"n": None}])
-    assert table.to_pydict() == {"a": [None, 1, None], "n": [None, 2, None], "o": [[], [r.tolist() for r in rings], None]}
+    assert table.to_pydict() == {
+        "a": [None, 1, None],
+        "n": [None, 2, None],
+        "o": [[], [r.tolist() for r in rings], None],
+    }
     assert from_rows(columns, []).schema == table.schema
 
 

@@ -13,7 +13,7 @@ from plates import assert_same_tables, field, read_tables, write_screen
 
 import screen
 from screen.detection.scoring import match
-from screen.engine import graph
+from screen.engine import reading
 
 SHAPE = (160, 320)
 
@@ -44,7 +44,9 @@ def test_every_reader_opens_the_tables(finished):
     cells, count = finished[1] / "cells", len(pd.read_parquet(finished[1] / "cells"))
     assert pq.read_table(cells).num_rows == len(polars.read_parquet(cells)) == count
     assert duckdb.read_parquet(f"{cells}/*.parquet").count("*").fetchall() == [(count,)]
-    edge = screen.query(finished[1], "select count(*) n, count(n_sides) s, count(area) a from cells where not interior")
+    edge = screen.query(
+        finished[1], "select count(*) n, count(n_sides) s, count(area) a from cells where not interior"
+    )
     assert edge.n[0] > 0 == edge.s[0] == edge.a[0]
 
 
@@ -52,7 +54,11 @@ def test_a_stored_plate_and_small_tiles_give_the_same_tables(finished, client, t
     screen.run(finished[1] / "images", tmp_path, client=client, tile=77)
     assert not (tmp_path / "images").exists()
     these, those = read_tables(tmp_path)["cells"], read_tables(finished[1])["cells"]
-    assert these.groupby(["plate", "well", "time_h"]).size().equals(those.groupby(["plate", "well", "time_h"]).size())
+    assert (
+        these.groupby(["plate", "well", "time_h"])
+        .size()
+        .equals(those.groupby(["plate", "well", "time_h"]).size())
+    )
     assert np.abs(np.sort(these.x) - np.sort(those.x)).max() < 0.01
 
 
@@ -61,11 +67,13 @@ def test_a_large_image_is_shared_among_tasks_with_the_same_cells(client, tmp_pat
 
     manifest = write_screen(tmp_path / "files", wells=1, shape=(601, 703), gaps=[0.2])
     screen.run(manifest, tmp_path / "whole", client=client, diameter=10.3)
-    monkeypatch.setattr(graph, "MOSAIC_PIXELS", 100_000)
+    monkeypatch.setattr(reading, "MOSAIC_PIXELS", 100_000)
     with get_task_stream(client) as stream:
         screen.run(manifest, tmp_path / "shared", client=client, diameter=10.3, tile=200)
     assert sum(task["key"].startswith("detect_tiles") for task in stream.data) >= 4
-    these, those = (read_tables(tmp_path / name)["cells"][["y", "x"]].to_numpy() for name in ("whole", "shared"))
+    these, those = (
+        read_tables(tmp_path / name)["cells"][["y", "x"]].to_numpy() for name in ("whole", "shared")
+    )
     assert match(these, those, 0.01).tally == (len(these), 0, 0)
 
 
@@ -74,7 +82,11 @@ def test_odd_wells_each_get_a_row_and_a_status(client, tmp_path):
     rng = np.random.default_rng(0)
     few = rng.normal(150, 6, SHAPE).astype(np.uint16)
     few[60:90, 20:50] = field(SHAPE, 0)[0][60:90, 20:50]
-    for well, pixels in {"A02": np.zeros(SHAPE, np.uint16), "A03": few, "A04": np.full(SHAPE, 4095, np.uint16)}.items():
+    for well, pixels in {
+        "A02": np.zeros(SHAPE, np.uint16),
+        "A03": few,
+        "A04": np.full(SHAPE, 4095, np.uint16),
+    }.items():
         tifffile.imwrite(tmp_path / f"p0_{well}_1.tif", pixels)
     (tmp_path / "p0_A05_1.tif").write_bytes(b"II*\0 cut short")
     manifest.write_text("".join(line for line in manifest.open() if "A06_1" not in line))
@@ -104,7 +116,11 @@ def test_names_stay_as_typed_and_inside_the_folder(client, tmp_path):
 def test_fields_with_positions_are_joined(client, tmp_path):
     whole, _ = field((240, 640), 0)
     rows = ["path,plate,well,field,field_y,field_x"]
-    for name, well, index, start, stop in (("w", "A1", 0, 0, 640), ("l", "A2", 0, 0, 350), ("r", "A2", 1, 290, 640)):
+    for name, well, index, start, stop in (
+        ("w", "A1", 0, 0, 640),
+        ("l", "A2", 0, 0, 350),
+        ("r", "A2", 1, 290, 640),
+    ):
         tifffile.imwrite(tmp_path / f"{name}.tif", whole[:, start:stop] if well == "A2" else whole)
         rows.append(f"{name}.tif,{well},B2,{index},0,{start}")
     (tmp_path / "m.csv").write_text("\n".join(rows))
@@ -116,10 +132,14 @@ def test_fields_with_positions_are_joined(client, tmp_path):
 
 def test_a_stack_must_name_its_assay_and_is_then_projected(client, tmp_path):
     image, _ = field(SHAPE, 0)
-    for z, pixels in enumerate([np.where(np.arange(320) < 160, image, 0), np.where(np.arange(320) < 160, 0, image)]):
+    for z, pixels in enumerate(
+        [np.where(np.arange(320) < 160, image, 0), np.where(np.arange(320) < 160, 0, image)]
+    ):
         tifffile.imwrite(tmp_path / f"{z}.tif", pixels)
     tifffile.imwrite(tmp_path / "flat.tif", image)
-    (manifest := tmp_path / "m.csv").write_text("path,plate,well,z\n0.tif,a,A1,0\n1.tif,a,A1,1\nflat.tif,b,A1,0\n")
+    (manifest := tmp_path / "m.csv").write_text(
+        "path,plate,well,z\n0.tif,a,A1,0\n1.tif,a,A1,1\nflat.tif,b,A1,0\n"
+    )
     with pytest.raises(screen.InputError, match="--assay scratch"):
         screen.run(manifest, tmp_path / "out", client=client)
     screen.run(manifest, tmp_path / "out", client=client, assay="scratch", diameter=8)
@@ -180,8 +200,12 @@ def test_a_newer_run_folder_is_refused_by_name(finished, tmp_path):
 def test_the_real_plate(shared, client, tmp_path):
     screen.run(shared / "data/migration/mda231/manifest.csv", tmp_path, client=client)
     wells = screen.query(tmp_path, "from wells order by well")
-    open_wide, slowed, stopper = (wells.wound_fraction[wells.well.str[0].isin(list(rows))] for rows in ("AB", "CD", "E"))
+    open_wide, slowed, stopper = (
+        wells.wound_fraction[wells.well.str[0].isin(list(rows))] for rows in ("AB", "CD", "E")
+    )
     assert open_wide.max() < slowed.min() < slowed.max() < stopper.min()
     assert stopper.between(0.25, 0.31).all()
-    shares = screen.query(tmp_path, "select n_sides from cells where interior").n_sides.value_counts(normalize=True)
+    shares = screen.query(tmp_path, "select n_sides from cells where interior").n_sides.value_counts(
+        normalize=True
+    )
     assert shares[[4, 5, 6, 7, 8]].to_numpy() == pytest.approx([0.07, 0.28, 0.36, 0.20, 0.06], abs=0.04)

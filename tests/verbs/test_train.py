@@ -28,6 +28,7 @@ def test_fine_tuning_learns_a_new_contrast_and_the_model_is_used(tmp_path):
     spec = screen.train(data, model, credit="Simulated.", train={"steps": 250, "batch": 8, "epochs": 1})
     assert spec.credit.startswith("Simulated. Fine-tuned from: ")
     assert spec.scores["f1"] > 0.9
+    assert spec.transmitted
     before, after = (screen.evaluate(unseen, model=m).f1[0] for m in (None, model))
     assert before < 0.8 < 0.9 < after
     with pytest.raises(screen.InputError, match="exists already"):
@@ -51,7 +52,9 @@ def test_evaluate_counts_false_and_missed_cells_and_draws_them(tmp_path):
     scores = screen.evaluate(data, diameter=8, overlays=tmp_path / "look")
     assert scores.radius_px.tolist() == [4, 10]
     assert (scores.false[0] - clean.false, scores.missed[0] - clean.missed) == (3, 2)
-    assert scores.count_error[0] == abs(scores.false[0] - scores.missed[0]) / (scores.true[0] + scores.missed[0])
+    assert scores.count_error[0] == abs(scores.false[0] - scores.missed[0]) / (
+        scores.true[0] + scores.missed[0]
+    )
     colours = {colour for _, colour in Image.open(tmp_path / "look/0.overlay.png").getcolors(999)}
     assert {(0, 224, 112), (255, 47, 160), (48, 176, 255)} <= colours
 
@@ -94,7 +97,10 @@ def test_masks_give_centres_and_sizes_even_in_black_and_white(tmp_path):
     [
         (lambda d: (d / "dots/1.csv").write_text("y,x\n200,10\n"), r"1\.csv: .*outside.*swapped"),
         (lambda d: (d / "dots/1.csv").write_text("a,b\n1,2\n"), r"1\.csv: .*no column"),
-        (lambda d: (d / "dots/1.csv").write_text("index,axis-0,axis-1,axis-2\n0,0,5,6\n"), r"1\.csv: .*two axes"),
+        (
+            lambda d: (d / "dots/1.csv").write_text("index,axis-0,axis-1,axis-2\n0,0,5,6\n"),
+            r"1\.csv: .*two axes",
+        ),
         (lambda d: (d / "dots/1.csv").unlink(), r"1\.tif: the image has no labels"),
         (lambda d: (d / "images/1.tif").unlink(), r"1\.csv: there is no image"),
         (lambda d: (d / "dots/1.csv").write_text(""), "at least two images with cells"),
