@@ -57,16 +57,14 @@ _WOUND = (
     _number("wound_width", "L", "Width of the straight band, or diameter of the disc, of that area."),
     Column("wound_shape", "string", "", "`band` or `round`, at the first time."),
     _number("front_roughness", "L", "RMS distance of the front from two parallel lines, or from a circle."),
-    Column("n_stragglers", "int32", "", "Cells inside the wound."),
+    Column("n_stragglers", "int32", "", "Cells more than half a spacing inside the wound."),
     _number("closure", "", "1 − `wound_area` / that of the first time. Null in a well imaged once."),
     _number(
         "relative_wound_density",
         "%",
         "100 (w − w₀) / (c − w₀): w is the density in the first wound, w₀ its first value, c that outside it.",
     ),
-    Column(
-        "outline", "outline", "px", "The wound's boundary, in the coordinates that `outline_field` names."
-    ),
+    Column("outline", "outline", "px", "The wound's boundary, in `outline_field`'s coordinates."),
     Column(
         "outline_field", "int32", "", "The field that `outline` is drawn in. Null: in `well_y`, `well_x`."
     ),

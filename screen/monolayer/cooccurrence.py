@@ -24,7 +24,7 @@ def count_neighbours(pairs: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """
     kinds = len(SIDES) + 2
     kind = np.where((sides >= SIDES.start) & (sides < SIDES.stop), sides - SIDES.start + 2, sides > 0)
-    counts = np.bincount((pairs * kinds + kind[pairs[::-1]]).ravel(), minlength=len(sides) * kinds)
+    counts = np.bincount(pairs[0] * kinds + kind[pairs[1]], minlength=len(sides) * kinds)
     counts = counts.reshape(-1, kinds).astype(np.int16)
     return np.where(counts[:, :1] > 0, -1, counts[:, 2:])
 

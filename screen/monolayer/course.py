@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 
 def progress(first: Row, row: Row) -> Row:
-    """How far `row` has come since the `first` time. Empty unless both were measured and there was a wound."""
+    """How far `row` has come since the `first` time. Empty unless both were measured, from a wound."""
     if not first.get("wound_area") or "wound_area" not in row:
         return {}
     start = first["density_in_first_wound"]

@@ -33,9 +33,7 @@ def corrected_density(sheet: Sheet, tissue: np.ndarray) -> np.ndarray:
 
 def tally(sheet: Sheet, region: np.ndarray) -> np.ndarray:
     """The number of cells in a region, and its area in px²."""
-    return np.array(
-        [np.count_nonzero(region.flat[sheet.nodes]), np.count_nonzero(region) * sheet.grid.node_area]
-    )
+    return np.array([sheet.cells_in(region), sheet.grid.area(region)])
 
 
 def tally_from_front(sheet: Sheet, wound: Wound, spacing: float) -> np.ndarray:

@@ -44,7 +44,7 @@ def check_inside(points: np.ndarray, shape: tuple[int, int]) -> None:
     advice = (
         "They would fit with the axes swapped: y is the row, x the column, and --shape is height, then width."
         if not _outside(points[:, ::-1], shape).any()
-        else "Check that --shape is height, then width, that y and x are not swapped, and that they are pixels."
+        else "Check that --shape is height, then width, and that y and x are in pixels and not swapped."
     )
     raise InputError(
         f"{outside.sum()} of {len(points)} points lie outside the shape {shape[0]} x {shape[1]}, "

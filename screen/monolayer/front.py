@@ -38,15 +38,15 @@ def place_front(sheet: Sheet, gap: np.ndarray, texture: Texture) -> Wound | None
 
 def front_at_edge(sheet: Sheet, gap: np.ndarray) -> Wound:
     """The gap itself as the wound."""
-    return Wound(_signed_distance(sheet, gap), gap, np.count_nonzero(gap) * sheet.grid.node_area)
+    return Wound(_signed_distance(sheet, gap), gap, sheet.grid.area(gap))
 
 
 def _straggler_advance(sheet: Sheet, distance: np.ndarray, texture: Texture) -> float:
     """Judged from the depths of the gap, since a cell cut off near its rim may just be a bold front cell."""
     spacing = texture.cell_area**0.5
     deep = sheet.inside & (distance < -4 * max(texture.setback, spacing / 2))
-    room = np.count_nonzero(deep) * sheet.grid.node_area / texture.cell_area
-    return STRAGGLER_REACH * spacing * min(np.count_nonzero(deep.ravel()[sheet.nodes]) / (room + 10), 0.2)
+    room = sheet.grid.area(deep) / texture.cell_area
+    return STRAGGLER_REACH * spacing * min(sheet.cells_in(deep) / (room + 10), 0.2)
 
 
 def _signed_distance(sheet: Sheet, gap: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 
 from screen.monolayer.rim import within_hull
 from screen.monolayer.sheet import Sheet
-from screen.monolayer.texture import Texture, measure_texture
+from screen.monolayer.texture import Texture, measure_grain, measure_texture
 
 RADIUS = 1.5
 """A gap is where an empty disc of this many grains fits."""
@@ -34,8 +34,6 @@ class Gaps:
     """The gap that each node belongs to, stragglers included; 0 in the tissue."""
     strength: np.ndarray
     """For each label: above 1, the gap is deeper or longer than chance would leave."""
-    depth: np.ndarray
-    """From each node to the nearest settled cell, in pixels."""
     texture: Texture
 
 
@@ -54,25 +52,20 @@ def find_gaps(sheet: Sheet, anchor: np.ndarray | None = None) -> Gaps:
 
     `anchor` marks where a wound is known to have been.
     """
-    depth = sheet.grid.distance_to(sheet.settled)
+    # `least` rises above 0 if the gaps run together, and keeps the grain from falling back to where they did.
     grain, least = 0.83 * sheet.spacing, 0.0
     for _ in range(16):
-        opening = _open(sheet, depth, RADIUS * grain)
+        opening = _open(sheet, RADIUS * grain)
         suspects = _suspects(sheet, opening, anchor)[opening.labels]
-        # Random points of spacing s lie at a mean square distance of s² / π from anywhere.
-        measured = (
-            0.0 if opening.in_pieces else np.sqrt(np.pi * np.mean(depth[sheet.inside & ~suspects] ** 2))
-        )
-        if measured > 1.06 * grain or (measured and max(measured, least) < 0.94 * grain):
-            grain = max(float(measured), least)
+        measured = max(measure_grain(sheet, suspects), least)
+        if not opening.in_pieces and abs(measured / grain - 1) > 0.06:
+            grain = measured
         elif opening.in_pieces or _winds_among_cells(sheet, opening):
             grain = least = 1.25 * grain
         else:
-            texture = measure_texture(sheet, suspects, max(float(measured), least))
-            return Gaps(opening.labels, _strength(sheet, opening, depth, texture, least), depth, texture)
-    return Gaps(
-        np.zeros_like(opening.labels), np.zeros(1), depth, measure_texture(sheet, ~sheet.inside, grain)
-    )
+            break
+    texture = measure_texture(sheet, suspects, least)
+    return Gaps(opening.labels, _strength(sheet, opening, texture, least), texture)
 
 
 def _winds_among_cells(sheet: Sheet, opening: _Opening) -> bool:
@@ -83,13 +76,15 @@ def _winds_among_cells(sheet: Sheet, opening: _Opening) -> bool:
     largest = opening.labels == opening.room.argmax()
     rows = np.flatnonzero(largest.any(axis=1))
     ends = largest[rows].argmax(axis=1), grid.shape[1] - 1 - largest[rows, ::-1].argmax(axis=1)
+    if len(rows) < 2 or (ends[0] == ends[1]).all():
+        return False
     hull = ConvexHull(np.stack([np.tile(grid.y[rows, 0], 2), grid.x[np.concatenate(ends)]], axis=1))
-    share = hull.volume / (np.count_nonzero(sheet.inside) * grid.node_area)
-    return bool(within_hull(hull, *sheet.points.T, margin=0).mean() > MOST_IN_HULL * share)
+    share = hull.volume / (grid.area(sheet.inside))
+    return bool(within_hull(hull, sheet.points[:, 0], sheet.points[:, 1], 0).mean() > MOST_IN_HULL * share)
 
 
-def _open(sheet: Sheet, depth: np.ndarray, radius: float) -> _Opening:
-    centres = (depth > radius) & sheet.inside
+def _open(sheet: Sheet, radius: float) -> _Opening:
+    centres = (sheet.depth > radius) & sheet.inside
     pieces, count = ndimage.label(sheet.inside & ~sheet.grid.dilate(centres, radius), output=np.intp)
     cells = np.bincount(pieces.ravel()[sheet.nodes], minlength=count + 1)
     cells[0] = 0
@@ -111,14 +106,12 @@ def _suspects(sheet: Sheet, opening: _Opening, anchor: np.ndarray | None) -> np.
     return suspects
 
 
-def _strength(
-    sheet: Sheet, opening: _Opening, depth: np.ndarray, texture: Texture, least: float
-) -> np.ndarray:
+def _strength(sheet: Sheet, opening: _Opening, texture: Texture, least: float) -> np.ndarray:
     """`least` is the grain below which the gaps ran together, or 0 if they never did."""
     cell_area = texture.cell_area
     dispersion = max(texture.worst_dispersion, (COLONY_HOLES * least) ** 2 / cell_area)
     centres, deepest = opening.centres, np.zeros(len(opening.room), np.float32)
-    depths = np.minimum(depth.ravel()[centres], sheet.clearance.ravel()[centres] + sheet.spacing / 2)
+    depths = np.minimum(sheet.depth.ravel()[centres], sheet.clearance.ravel()[centres] + sheet.spacing / 2)
     np.maximum.at(deepest, opening.labels.ravel()[centres], depths)
     # Beyond some 20,000 cells, chance has so many tries that its largest hole outgrows the threshold.
     tries = max(1, np.log(len(sheet.nodes) * 1e4) / np.log(2e8))

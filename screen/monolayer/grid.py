@@ -42,6 +42,10 @@ class Grid:
     def x(self) -> np.ndarray:
         return self.lower[1] + (np.arange(self.shape[1]) + 0.5) * self.steps[1]
 
+    @cached_property
+    def corners(self) -> np.ndarray:
+        return self.lower + self.steps * self.shape * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+
     def nodes(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The flat index of the node nearest each position."""
         rows = np.clip((y - self.lower[0]) / self.steps[0], 0, self.shape[0] - 1).astype(np.intp)
@@ -50,8 +54,11 @@ class Grid:
 
     def to_border(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """From each position to the nearest side of the grid; negative beyond it."""
-        (top, left), (bottom, right) = self.lower, self.lower + self.steps * self.shape
+        (top, left), *_, (bottom, right) = self.corners
         return np.minimum(np.minimum(y - top, bottom - y), np.minimum(x - left, right - x))
+
+    def area(self, mask: np.ndarray) -> float:
+        return int(np.count_nonzero(mask)) * self.node_area
 
     def count(self, nodes: np.ndarray) -> np.ndarray:
         return np.bincount(nodes, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)

@@ -38,6 +38,8 @@ def _search_strips(points: np.ndarray, height: float) -> tuple[np.ndarray, np.nd
     Also says for which cells every point left out is provably farther.
     """
     y, x = points[:, 0] - points[:, 0].min(), points[:, 1] - points[:, 1].min()
+    # A few tight clumps far apart would otherwise need more strips than there are cells.
+    height = max(height, 8 * y.max() / len(y), 1e-3)
     strip = (y / height).astype(np.intp)
     # Laid end to end this far apart, no strip's cells can pass for near ones of the next.
     length = 3 * (x.max() + 2 * height)

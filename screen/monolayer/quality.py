@@ -34,7 +34,7 @@ def assess(pixels: np.ndarray, diameter: float) -> ImageQuality:
 
 
 def _blur(sample: np.ndarray, diameter: float) -> float:
-    """From how second differences grow with their step. Shading cancels in them, and noise adds a constant."""
+    """From how second differences grow with their step: shading cancels, and noise adds a constant."""
     shortest = max(round(diameter / 8), 1)
     half = max(round(diameter / 2), 2 * shortest)
     if sample.shape[1] <= 8 * half:

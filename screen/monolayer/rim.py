@@ -13,24 +13,23 @@ LEAST_VERTICES = 6
 ROUNDNESS = 0.5
 """The cells' hull must follow the circle to within this many spacings, as a root mean square."""
 LARGEST_RADIUS = 0.9
-"""In diagonals of the patch. A flatter arc cannot be told from a wound's front."""
+"""In diagonals of the patch. A flatter arc along a whole side cannot be told from a wound's front."""
 
 
 def inside_well(points: np.ndarray, spacing: float, grid: Grid, imaged: np.ndarray) -> np.ndarray:
     """The nodes of `imaged` within the wall: a circle if the cells end in one, else their convex hull if
     they leave all four corners of the image empty, else all."""
     hull = ConvexHull(points)
-    if imaged.sum() * grid.node_area - hull.volume < LEAST_OUTSIDE * spacing**2:
+    if grid.area(imaged) - hull.volume < LEAST_OUTSIDE * spacing**2:
         return imaged
     vertices = points[hull.vertices]
     # A vertex at the image's edge says where the image ends, and nothing of the wall.
     free = grid.erode(imaged, spacing).flat[grid.nodes(*vertices.T)]
     inside = _within_circle(vertices, free, spacing, grid)
-    corners = grid.lower + grid.steps * grid.shape * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    beyond_hull = (corners @ hull.equations[:, :2].T + hull.equations[:, 2]).max(axis=1)
+    beyond_hull = (grid.corners @ hull.equations[:, :2].T + hull.equations[:, 2]).max(axis=1)
     if inside is None and beyond_hull.min() > EMPTY_CORNER * spacing:
         inside = within_hull(hull, grid.y, grid.x, spacing / 2)
-    if inside is None or (imaged & ~inside).sum() * grid.node_area < LEAST_OUTSIDE * spacing**2:
+    if inside is None or grid.area(imaged & ~inside) < LEAST_OUTSIDE * spacing**2:
         return imaged
     return imaged & inside
 
@@ -55,7 +54,9 @@ def _within_circle(vertices: np.ndarray, free: np.ndarray, spacing: float, grid:
     else:
         return None
     beyond = np.hypot(*(vertices - centre).T) > radius + 2 * spacing
-    if radius > LARGEST_RADIUS * np.hypot(*(grid.steps * grid.shape)) or (beyond & ~free).any():
+    one_corner = np.count_nonzero(np.hypot(*(grid.corners - centre).T) > radius) == 1
+    flat = radius > LARGEST_RADIUS * np.hypot(*(grid.steps * grid.shape))
+    if (flat and not one_corner) or (beyond & ~free).any():
         return None
     return (grid.y - centre[0]) ** 2 + (grid.x - centre[1]) ** 2 < (radius + 0.3 * spacing) ** 2
 

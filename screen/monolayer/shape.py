@@ -27,7 +27,7 @@ class Centre:
         return np.sqrt(dy**2 + dx**2) if self.normal is None else dy * self.normal[0] + dx * self.normal[1]
 
     def towards(self, point: np.ndarray, most: float) -> "Centre":
-        """Moved to `point`, but by no more than `most`, and never along a band, where no shift can be seen."""
+        """Moved to `point`, by at most `most`, and never along a band, where no shift can be seen."""
         shift = point - self.point
         if self.normal is not None:
             shift = self.normal * (shift @ self.normal)

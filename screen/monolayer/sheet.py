@@ -34,6 +34,14 @@ class Sheet:
     inside: np.ndarray
     """Nodes that were imaged and lie within the well's wall."""
 
+    def cells_in(self, mask: np.ndarray) -> int:
+        return int(np.count_nonzero(mask.ravel()[self.nodes]))
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """From each node to the nearest settled cell, in pixels."""
+        return self.grid.distance_to(self.settled)
+
     @cached_property
     def clearance(self) -> np.ndarray:
         """From each node to the edge of `inside`, in pixels."""
@@ -45,7 +53,7 @@ class Sheet:
 
 
 def lay_sheet(patch: Patch, tenth: np.ndarray, settings: MonolayerSettings, first: Sheet | None) -> Sheet:
-    """`tenth` is each cell's distance to its 10th neighbour, and `first` the patch's sheet at its first time."""
+    """`tenth` is each cell's distance to its 10th neighbour; `first` is the patch's first sheet."""
     spacing = typical_spacing(tenth)
     adaptive = settings.wound == "adaptive"
     area = np.prod(patch.boxes[:, 1] - patch.boxes[:, 0], axis=1).sum()

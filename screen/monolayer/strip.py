@@ -10,7 +10,7 @@ from screen.monolayer.texture import measure_texture
 
 MOST_CELLS = 1500
 """With more, every degree is too coarse a search, and a scratch this narrow is a sliver of the image."""
-CHANCE = 24
+CHANCE = 14
 """The most cells that chance leaves out of a strip, times dispersion."""
 LEAST_WIDTH = 1.5
 """In spacings. The rows of a lattice have empty lanes between them."""
@@ -21,7 +21,8 @@ def empty_strip(
 ) -> np.ndarray | None:
     """The nodes of the emptiest strip, unless chance could leave it or the mask `found` holds it already.
 
-    `normal` is the direction across the band, if that is known.
+    `normal` is the direction across the band, if that is known. The larger the `grain`, the fewer
+    clumps the cells amount to.
     """
     if normal is not None:
         angles = np.arctan2(normal[1], normal[0]) + np.radians(np.linspace(-2, 2, 9))
@@ -49,8 +50,8 @@ def empty_strip(
     strip = sheet.inside & (offsets > 0) & (offsets < width[best]) & (sheet.counts == 0)
     if np.count_nonzero(strip & found) >= 0.9 * np.count_nonzero(strip):
         return None
-    texture = measure_texture(sheet, strip | found, grain)
-    missing = np.count_nonzero(strip) * grid.node_area / texture.cell_area
+    texture = measure_texture(sheet, strip | found)
+    missing = grid.area(strip) / texture.cell_area
     wide = width[best] ** 2 > LEAST_WIDTH**2 * texture.cell_area
     return strip if wide and missing > CHANCE * texture.worst_dispersion else None
 

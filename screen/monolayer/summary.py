@@ -43,7 +43,7 @@ def _ground(surveys: Sequence[Survey]) -> dict[str, Any]:
         "density_outside_first_wound": ratio(*(well - first)),
     }
     if wound_area:
-        row["n_stragglers"] = int(wound[0])
+        row["n_stragglers"] = int(_pooled(surveys, "open")[0])
         for (near, far), counted in zip(pairwise(FRONT_BINS), _pooled(surveys, "from_front"), strict=True):
             # A sliver with room for a few cells gives no density worth the name.
             row[f"density_front_{near}_{far}"] = ratio(*counted) if counted[1] * density >= 10 else np.nan

@@ -1,6 +1,7 @@
 """Measure one patch at one time, in pixels."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from screen.monolayer.neighbours import neighbour_distances, typical_spacing
 from screen.monolayer.patches import Patch
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.sheet import Sheet, lay_sheet
-from screen.monolayer.voronoi import Tessellation, polygons, tessellate
+from screen.monolayer.voronoi import tessellate
 from screen.monolayer.wound import first_wound, fixed_wound, later_wound
 
+HOLE = 5
+"""In spacings: a cell beside an empty circle of this radius is not interior."""
 NEAREST_CENTRE = 3
 """In spacings: the least distance by which a bounded normalised density is divided."""
 
@@ -86,6 +89,9 @@ def _neighbours(points: np.ndarray, settings: MonolayerSettings) -> np.ndarray:
     neighbours = neighbour_distances(points)
     spacing = typical_spacing(neighbours[0])
     crowd = points[neighbours[0] <= spacing * 2]
+    # No image resolves cells this close: those are copies of a few points.
+    if spacing < 0.01 or not neighbours[0].all():
+        raise Unmeasurable("low_count")
     if np.linalg.eigvalsh(np.cov(crowd.T))[0] < (spacing / 4) ** 2:
         raise Unmeasurable("collinear")
     return neighbours
@@ -115,38 +121,28 @@ def _find_wound(
 def _measure_cells(
     points: np.ndarray, neighbours: np.ndarray, sheet: Sheet, wound: Wound | None
 ) -> dict[str, np.ndarray]:
-    mesh = tessellate(points)
-    interior = _interior(mesh, sheet, wound)
-    sides, area, elongation = polygons(points, mesh, interior)
+    polygons = tessellate(points, partial(_clearance, sheet, wound), HOLE * sheet.spacing)
+    tissue = sheet.inside & ~wound.mask if wound else sheet.inside
     return {
-        "interior": interior,
-        "n_sides": sides,
-        "area": area,
-        "elongation": elongation,
-        "neighbours": count_neighbours(mesh.pairs, sides),
-        "density": corrected_density(sheet, sheet.inside & ~wound.mask if wound else sheet.inside),
+        "interior": polygons.sides > 0,
+        "n_sides": polygons.sides,
+        "area": polygons.area,
+        "elongation": polygons.elongation,
+        "neighbours": count_neighbours(polygons.pairs, polygons.sides),
+        "density": corrected_density(sheet, tissue),
         "lcd_10": 1 / neighbours[0],
         "lcd_36": 1 / neighbours[1],
-        "lcd_voronoi": 1 / area,
-        "front_distance": sheet.grid.interpolate(wound.distance, points) if wound else np.nan * area,
+        "lcd_voronoi": 1 / polygons.area,
+        "front_distance": sheet.grid.interpolate(wound.distance, points) if wound else np.nan * polygons.area,
     }
 
 
-def _interior(mesh: Tessellation, sheet: Sheet, wound: Wound | None) -> np.ndarray:
-    """Cells whose polygon no cell beyond the image, the wall or the front could have changed.
-
-    That is so when the empty circle about each of its vertices stays clear of all three.
-    """
-    grid, (y, x), radii = sheet.grid, mesh.vertices, mesh.radii
-    exposed = grid.to_border(y, x) < radii
-    nodes = grid.nodes(y, x)
+def _clearance(sheet: Sheet, wound: Wound | None, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """From each position to the image's edge, the well's wall or the wound, whichever is nearest."""
+    clearance, nodes = sheet.grid.to_border(y, x), sheet.grid.nodes(y, x)
     if not sheet.inside.all():
-        exposed |= sheet.clearance.ravel()[nodes] < radii
-    if wound:
-        exposed |= wound.distance.ravel()[nodes] < radii
-    interior = mesh.bounded.copy()
-    interior[mesh.triangles[:, exposed]] = False
-    return interior
+        clearance = np.minimum(clearance, sheet.clearance.ravel()[nodes])
+    return np.minimum(clearance, wound.distance.ravel()[nodes]) if wound else clearance
 
 
 def _from_centre(points: np.ndarray, anchor: Anchor, settings: MonolayerSettings) -> dict[str, np.ndarray]:
@@ -162,5 +158,6 @@ def _tally_regions(sheet: Sheet, wound: Wound | None, anchor: Anchor) -> dict[st
         tallies["first_wound"] = tally(sheet, anchor.on(sheet, moved=True))
     if wound:
         tallies["wound"] = tally(sheet, wound.mask)
+        tallies["open"] = tally(sheet, wound.mask & (wound.distance < -sheet.spacing / 2))
         tallies["from_front"] = tally_from_front(sheet, wound, anchor.sheet.spacing)
     return tallies

@@ -35,14 +35,21 @@ class Texture:
         return max(min(0.27 + 0.19 * self.dispersion, 0.9) * spacing, self.grain - 0.6 * spacing)
 
 
-def measure_texture(sheet: Sheet, gaps: np.ndarray, grain: float) -> Texture:
+def measure_grain(sheet: Sheet, gaps: np.ndarray) -> float:
+    """Outside the mask `gaps`. Random points of spacing s lie at a mean square distance of s² / π."""
+    depths = sheet.depth[sheet.inside & ~gaps]
+    return max(float(np.sqrt(np.pi * (depths @ depths) / max(len(depths), 1))), sheet.grid.step)
+
+
+def measure_texture(sheet: Sheet, gaps: np.ndarray, least_grain: float = 0) -> Texture:
     """Of the tissue outside the mask `gaps`."""
     grid, tissue = sheet.grid, sheet.inside & ~gaps
-    cells = max(np.count_nonzero(tissue.ravel()[sheet.nodes]), 1)
-    cell_area = max(np.count_nonzero(tissue), 1) * grid.node_area / cells
+    grain = max(measure_grain(sheet, gaps), least_grain)
+    cells = max(sheet.cells_in(tissue), 1)
+    cell_area = max(grid.area(tissue), grid.node_area) / cells
     # The cells on a gap's rim were picked by it, and are no fair sample.
     tissue &= ~grid.dilate(gaps, cell_area**0.5 / 2)
-    sample, sigma = np.count_nonzero(tissue.ravel()[sheet.nodes]), 0.8 * cell_area**0.5
+    sample, sigma = sheet.cells_in(tissue), 0.8 * cell_area**0.5
     if not sample:
         return Texture(cell_area, np.inf, grain)
     mean = np.float32(sample / np.count_nonzero(tissue))

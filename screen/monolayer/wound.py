@@ -69,10 +69,10 @@ def _add_strip(
         return gap, gaps.texture
     crossed = np.bincount(gaps.labels[strip], minlength=len(gaps.strength)) > 0
     gap = gap | (crossed[gaps.labels] & (gaps.labels > 0))
-    # A strip's sides are the cut itself. Taking in the ground up to the next cells makes it a gap like others.
+    # A strip's sides are the cut itself. With the ground up to the next cells it is a gap like others.
     beside = sheet.grid.dilate(strip & ~gap, sheet.grid.steps.max() * 1.01) & (sheet.counts == 0)
     gap |= beside & sheet.inside
-    return gap, measure_texture(sheet, gap, gaps.texture.grain)
+    return gap, measure_texture(sheet, gap)
 
 
 def fixed_wound(sheet: Sheet, settings: MonolayerSettings) -> Wound | None:
@@ -101,7 +101,7 @@ def _stands_out(sheet: Sheet, gap: np.ndarray, grain: float) -> bool:
 
 
 def _in_line(labels: np.ndarray, main: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """The `candidates` whose centres lie in the band that the `main` parts run along, if they run along one."""
+    """The `candidates` whose centres lie in the band, if any, that the `main` parts run along."""
     if np.count_nonzero(candidates) == 1:
         return candidates
     rows, columns = np.nonzero(candidates[labels])
@@ -118,13 +118,13 @@ def _in_line(labels: np.ndarray, main: np.ndarray, candidates: np.ndarray) -> np
 
 
 def _cuts_a_corner(sheet: Sheet, gaps: Gaps) -> np.ndarray:
-    """Gaps that fill just one corner of the image and are deepest there: a piece of wall, too short to fit."""
+    """Gaps that fill just one corner and are deepest there: a piece of wall too short to fit."""
     corners = np.ix_((0, -1), (0, -1))
-    labels, depths = gaps.labels[corners].ravel(), gaps.depth[corners].ravel()
+    labels, depths = gaps.labels[corners].ravel(), sheet.depth[corners].ravel()
     cuts = np.zeros(len(gaps.strength), bool)
     for label, depth in zip(labels, depths, strict=True):
         if gaps.strength[label] >= FRAGMENT and np.count_nonzero(labels == label) == 1:
             own = gaps.labels == label
-            # A right triangle of height h has an area of h² if it is isosceles, and 3 h² if six times as long.
-            cuts[label] = np.count_nonzero(own) * sheet.grid.node_area < 3 * depth**2
+            # A right triangle of height h has an area of h² if isosceles, and 3 h² if six times as long.
+            cuts[label] = sheet.grid.area(own) < 3 * depth**2
     return cuts

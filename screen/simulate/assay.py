@@ -17,8 +17,6 @@ DEBRIS = 0.003
 """The share of scratched-off cells that settle again in the wound."""
 BRIDGE, BODY = 1.5, 0.25
 """Cells spread over any ground that cannot hold a disc of the first radius, and cover at least the second."""
-ELASTICITY = 0.85
-"""In this model the distance closed grows as the speed of crawling to this power."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def run_assay(
     culture.keep(~scratched | (rng.random(len(scratched)) < DEBRIS))
 
     # A well's pace is drawn with its width and density, so that closure varies by as much as was asked.
-    pace = (conditions.closure * conditions.width * conditions.density**0.5) ** (1 / ELASTICITY)
+    pace = conditions.closure * conditions.width * conditions.density**0.5
     for time_h, hours in zip(settings.times_h, np.diff(settings.times_h, prepend=0), strict=True):
         culture.live(hours, pace)
         points = (culture.points * spacing + rng.normal(0, settings.drift_px, 2)) % shape - 0.5

@@ -15,7 +15,7 @@ REACH = 1.7
 """Cells farther apart than this, in cell widths, do not touch."""
 CROWDING = 0.4
 STICKING = 0.15
-CRAWLING = 0.2
+CRAWLING = 0.182
 WANDERING = 0.14
 PERSISTENCE_H = 2.0
 SIZE_SPREAD = 0.22
@@ -49,7 +49,7 @@ class Culture:
             self._divide_and_die(hours / rounds, density)
 
     def _sense(self) -> tuple[np.ndarray, np.ndarray]:
-        """The density about each cell, and the way to free ground: a unit vector at a front, 0 in the sheet."""
+        """The density about each cell, and the way to free ground: a unit vector at a front, else 0."""
         tiles = np.rint(self.size * 1.5).astype(int)
         nodes = np.ravel_multi_index(
             tuple((self.points * tiles / self.size).astype(int).T), tiles, mode="wrap"
@@ -84,7 +84,7 @@ class Culture:
         self.points = self.points % self.size % self.size
 
     def _follow(self, contacts: sparse.coo_array, room: np.ndarray) -> None:
-        """Cells at a front lead. Others take their best-polarised neighbours' lead, through their junctions."""
+        """Cells at a front lead. Others follow their most polarised neighbours, through junctions."""
         weights = (self.polarity[:, 0] ** 2 + self.polarity[:, 1] ** 2) ** 2
         total = contacts @ weights + 1e-12
         passed_on = self.mechanism.adhesion / (self.mechanism.adhesion + 0.08)

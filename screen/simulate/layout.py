@@ -6,6 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
+from screen.plates.wells import row_name
 from screen.simulate.assay import Conditions
 from screen.simulate.mechanisms import MECHANISMS
 from screen.simulate.settings import SimulationSettings, Spreads
@@ -52,7 +53,7 @@ def lay_out(settings: SimulationSettings) -> Iterator[Well]:
             positions, order, edge, seed.spawn(len(edge)), strict=True
         ):
             factors = shared * _factors(settings.between_wells, settings, rng) * (effect, effect, 1)
-            name = f"{chr(ord('A') + row)}{column + 1:02d}"
+            name = f"{row_name(row)}{column + 1:02d}"
             yield Well(f"plate{plate + 1:02d}", name, contents[index], Conditions(*factors.tolist()), own)
 
 

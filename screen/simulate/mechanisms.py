@@ -18,8 +18,8 @@ class Mechanism:
 MOCK = Mechanism()
 MECHANISMS = {
     "mock": MOCK,
-    "weak_protrusion": replace(MOCK, protrusion=0.45),
-    "weak_adhesion": replace(MOCK, adhesion=0.25),
+    "weak_protrusion": replace(MOCK, protrusion=0.44),
+    "weak_adhesion": replace(MOCK, adhesion=0.12),
     "toxic": replace(MOCK, protrusion=0.5, division=0.0, death=0.035),
     "non_dividing": replace(MOCK, division=0.0),
     "fast": replace(MOCK, protrusion=1.4),
