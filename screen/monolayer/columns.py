@@ -62,7 +62,7 @@ _WOUND = (
     _number(
         "relative_wound_density",
         "%",
-        "100 (w − w₀) / (c − w₀): w is the density in the first wound, w₀ its first value, c that outside it.",
+        "100 (w − w₀) / (c − w₀): w is the density in the first wound, w₀ its first value, c that outside.",
     ),
     Column("outline", "outline", "px", "The wound's boundary, in `outline_field`'s coordinates."),
     Column(

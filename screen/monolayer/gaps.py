@@ -79,7 +79,7 @@ def _winds_among_cells(sheet: Sheet, opening: _Opening) -> bool:
     if len(rows) < 2 or (ends[0] == ends[1]).all():
         return False
     hull = ConvexHull(np.stack([np.tile(grid.y[rows, 0], 2), grid.x[np.concatenate(ends)]], axis=1))
-    share = hull.volume / (grid.area(sheet.inside))
+    share = hull.volume / grid.area(sheet.inside)
     return bool(within_hull(hull, sheet.points[:, 0], sheet.points[:, 1], 0).mean() > MOST_IN_HULL * share)
 
 

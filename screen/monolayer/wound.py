@@ -16,21 +16,25 @@ FRAGMENT = 0.1
 """The strength that a further part needs, once the wound is established."""
 RIVAL = 0.2
 """A gap with this share of the strongest one's strength is of a kind with it."""
+TWIN = 0.7
+"""With this share it counts wherever it lies, as a second scratch would."""
 MOST_SCATTERED = 2
-"""More such gaps than this, out of line, are the holes of a dying sheet."""
+"""More rivals than this, apart and out of line, are the holes of a dying sheet."""
 MOST_STRAGGLERS = 0.3
 """A wound's density over that around it."""
 
 
 def first_wound(sheet: Sheet, gaps: Gaps) -> Wound | None:
-    """The strongest gap and those in line with it, unless chance, seeding or cell death could explain it."""
+    """The strongest gap and its other parts, unless chance, seeding or cell death could explain it."""
     strength = np.where(_cuts_a_corner(sheet, gaps), 0, gaps.strength)
     parts = main = strength >= max(1, RIVAL * strength.max())
     if main.any():
-        in_line = _in_line(gaps.labels, main, strength >= FRAGMENT)
-        if np.count_nonzero(main & ~in_line) > MOST_SCATTERED:
+        akin = _in_line(gaps.labels, main, strength >= FRAGMENT) | _beside_strongest(
+            sheet, gaps, strength, main
+        )
+        if np.count_nonzero(main & ~akin) > MOST_SCATTERED:
             return None
-        parts = main | in_line
+        parts = akin | (main & (strength >= TWIN * strength.max()))
     gap, texture = _add_strip(sheet, gaps, parts[gaps.labels], None)
     if not gap.any() or not _stands_out(sheet, gap, texture.grain):
         return None
@@ -100,6 +104,14 @@ def _stands_out(sheet: Sheet, gap: np.ndarray, grain: float) -> bool:
     return bool(around.any() and sheet.counts[gap].mean() < most * sheet.counts[around].mean())
 
 
+def _beside_strongest(sheet: Sheet, gaps: Gaps, strength: np.ndarray, main: np.ndarray) -> np.ndarray:
+    """The strongest gap, and the `main` ones that only a bridge of a few cells parts from it."""
+    if np.count_nonzero(main) == 1:
+        return main
+    near = sheet.grid.dilate(gaps.labels == strength.argmax(), 3 * gaps.texture.grain)
+    return main & (np.bincount(gaps.labels[near], minlength=len(main)) > 0)
+
+
 def _in_line(labels: np.ndarray, main: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """The `candidates` whose centres lie in the band, if any, that the `main` parts run along."""
     if np.count_nonzero(candidates) == 1:
@@ -109,7 +121,7 @@ def _in_line(labels: np.ndarray, main: np.ndarray, candidates: np.ndarray) -> np
     own = at[:, main[parts]]
     variances, axes = np.linalg.eigh(np.cov(own))
     if variances[1] < 4 * variances[0]:
-        return main & (np.count_nonzero(main) == 1)
+        return np.zeros_like(main)
     across = axes[:, 0] @ (at - own.mean(axis=1, keepdims=True))
     sizes = np.maximum(np.bincount(parts, minlength=len(main)), 1)
     offsets = np.bincount(parts, across, len(main)) / sizes

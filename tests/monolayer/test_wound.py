@@ -70,6 +70,15 @@ def test_every_part_of_a_bridged_band_counts(row, rng):
     assert (len(well["outline"]), well["wound_shape"]) == (3, "band")
 
 
+def test_every_part_of_a_bridged_round_gap_counts(row, rng):
+    points = scatter("even", SQUARE, 10, rng)
+
+    def cut(p):
+        return in_disc(p, SQUARE, 440) & (np.abs(p - 400) > 12).all(axis=1)
+
+    assert row(points[~cut(points)])["wound_fraction"] == pytest.approx(share(cut, SQUARE), rel=0.06)
+
+
 WALLS = {
     "round": lambda p: in_disc(p, SQUARE, 780),
     "round, cut by the image": lambda p: np.hypot(*(p - (520, 560)).T) < 580,
