@@ -10,8 +10,12 @@ from screen.plates.wells import well_position
 
 PLACE = ["plate", "well"]
 MAP_COLUMNS = ("perturbation", "role", "class", "reagent", "dose")
-NOT_MAPPED, NOT_MEASURED, EMPTY = "not in the plate map", "in the plate map, but not in the data", "empty"
-BAD_PLATE = "its plate is set aside"
+NOT_MAPPED, NOT_MEASURED, EMPTY = (
+    "it is not in the plate map",
+    "it is in the plate map, but not the data",
+    "empty",
+)
+BAD_PLATE = "its plate is set aside: "
 BAD_IMAGES = ("missing", "failed", "saturated", "out_of_focus")
 UNUSABLE = (*BAD_IMAGES, "low_count", "collinear")
 START = {"start_width": ("first_wound_width", "first_wound_fraction"), "start_density": ("first_density",)}
@@ -30,6 +34,8 @@ class Measured:
     """The columns of `numbers` that make a well's profile."""
     source: str = "The table"
     """What to call it in a message."""
+    foreign: bool = True
+    """False for a run's own tables, in which a few features are null as a matter of course."""
 
 
 def for_plates(platemap: pd.DataFrame, places: pd.DataFrame, source: object) -> pd.DataFrame:

@@ -5,10 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
-
-PRIOR_WELLS = 5
-"""Each class is taken to have this many wells before the screen's are counted."""
+from scipy.special import log_softmax
 
 
 class Calibration(NamedTuple):
@@ -40,14 +37,3 @@ def fit(evidence: NDArray, labels: NDArray) -> Calibration:
 
     # A knee below 1 would make the narrowest lead look sure.
     return Calibration(*np.exp(minimize(loss, [0.0, 1.0], bounds=[(-6, 5), (0, 8)]).x))
-
-
-def log_prevalence(evidence: NDArray) -> NDArray:
-    """Return how common each class is among unlabelled wells (Saerens et al. 2002).
-
-    Most of a library is inactive, so a doubtful well is more likely inactive than of a rare mechanism.
-    """
-    logs = np.zeros(evidence.shape[1])
-    for _ in range(30 * bool(len(evidence))):
-        logs = np.log(softmax(evidence + logs, axis=1).sum(axis=0) + PRIOR_WELLS)
-    return logs

@@ -13,8 +13,8 @@ from screen.analysis.robust import mad
 from screen.analysis.validation import HeldOut, Labelled
 
 UNLIKE, CONTROL = "unlike any", "negative control"
-FAR = 3.5
-"""A profile is unlike any class this many deviations beyond the log distance of held-out wells."""
+FAR = 3.0
+"""A profile is unlike any class this many deviations further from its nearest than held-out wells are."""
 
 
 class Classes(NamedTuple):
@@ -49,22 +49,24 @@ def classify(wells: pd.DataFrame, profiles: pd.DataFrame, simple: pd.DataFrame, 
     labels, distance = known.labels[tested], model.distance(values, evidence.argmax(axis=1))
     evidence[rows] = held_out.evidence(known.labels)[tested]
     distance[rows] = held_out.distance(known.labels, np.where(tested, known.labels, labels[0]))[tested]
-    limits = _limits(np.log1p(distance[rows]), labels, len(known.names))
-    far = np.log1p(distance) > limits[evidence.argmax(axis=1)]
+    limits = _limits(distance[rows], labels, len(known.names))
+    far = distance > limits[evidence.argmax(axis=1)]
     evidence = calibration.fit(evidence[rows], labels).apply(evidence)
-    evidence[~learnt] += calibration.log_prevalence(evidence[~learnt & ~far])
     shown = ~learnt | np.isin(np.arange(len(learnt)), rows)
     table = _by_perturbation(wells[shown], evidence[shown], far[shown], known)
     simple_values = simple.reindex(known.wells.index).fillna(0).to_numpy(float)
     lone = sorted({known.names[each] for each in known.labels[~tested]})
-    note = f"These classes are on too few plates to be validated: {', '.join(lone)}." if lone else None
-    return Classes(table, validation.validate(known, values[learnt], simple_values, seed), note)
+    note = f"These classes are on too few plates to be validated: {', '.join(lone)}."
+    checked = validation.validate(known, values[learnt], simple_values, seed)
+    return Classes(table, checked, note if lone else None)
 
 
-def _limits(logs: NDArray, labels: NDArray, classes: int) -> NDArray:
+def _limits(distances: NDArray, labels: NDArray, classes: int) -> NDArray:
     """Return how far a well of each class may lie from it."""
-    typical = pd.Series(logs).groupby(labels).median().reindex(range(classes)).fillna(np.median(logs))
-    return typical.to_numpy() + FAR * mad(logs - typical.to_numpy()[labels])
+    medians = pd.Series(distances).groupby(labels).median().reindex(range(classes))
+    # A few wells may by chance lie close together, so no class is held tighter than the typical one.
+    typical = np.fmax(medians.to_numpy(), np.median(distances))
+    return typical + FAR * mad(distances - medians.to_numpy()[labels])
 
 
 def _by_perturbation(wells: pd.DataFrame, evidence: NDArray, far: NDArray, known: Labelled) -> pd.DataFrame:

@@ -16,6 +16,14 @@ FEWEST_DF = 8
 """Replicates must give this many degrees of freedom before anything is fitted to them."""
 
 
+class Correction(NamedTuple):
+    effects: NDArray
+    doubt: NDArray | float = 0.0
+    """The variance of each effect, where the null does not already include it."""
+    used_df: float = 0.0
+    """Likewise, the degrees of freedom that fitting took."""
+
+
 class Terms(NamedTuple):
     positions: NDArray
     """(positions, terms)"""
@@ -38,7 +46,7 @@ def terms_of(wells: pd.DataFrame, start: NDArray, shape: tuple[int, int], positi
     return Terms(design[:, kept], kinds[kept], place, start)
 
 
-def from_library(wells: pd.DataFrame, values: NDArray, library: NDArray, terms: Terms) -> NDArray:
+def from_library(wells: pd.DataFrame, values: NDArray, library: NDArray, terms: Terms) -> Correction:
     """Return each well's effect, learnt from the `library` wells: first for the screen, then for each plate.
 
     A well's own value is left out of its correction. Otherwise inactive wells would be drawn towards zero,
@@ -52,7 +60,7 @@ def from_library(wells: pd.DataFrame, values: NDArray, library: NDArray, terms: 
     grids = np.zeros((2, len(names), len(terms.positions)))
     grids[:, plate, terms.place] = values - shared, weights
     fit = fit_effects(grids[0], grids[1], terms.positions, terms.kinds)
-    return shared + (fit.coefficients @ terms.positions.T - fit.own_part)[plate, terms.place]
+    return Correction(shared + (fit.coefficients @ terms.positions.T - fit.own_part)[plate, terms.place])
 
 
 def _across_plates(wells: pd.DataFrame, values: NDArray, weights: NDArray, terms: Terms) -> NDArray:
@@ -68,10 +76,8 @@ def _across_plates(wells: pd.DataFrame, values: NDArray, weights: NDArray, terms
     return effects
 
 
-def from_replicates(
-    wells: pd.DataFrame, values: NDArray, groups: NDArray, terms: Terms
-) -> tuple[NDArray, NDArray]:
-    """Return each well's effect relative to its plate's negative controls, and the variance of that.
+def from_replicates(wells: pd.DataFrame, values: NDArray, groups: NDArray, terms: Terms) -> Correction:
+    """Return each well's effect relative to its plate's negative controls.
 
     Only differences within the `groups` of replicates are used, so no layout can pass a hit off as an
     effect of position. What does not vary within a group, such as the row of a condition that fills one,
@@ -81,10 +87,12 @@ def from_replicates(
     table = pd.DataFrame(np.column_stack([values, design]))
     size = np.bincount(groups)[groups]
     if np.sum(1 - 1 / size) < FEWEST_DF:
-        return np.zeros(len(values)), np.zeros(len(values))
+        return Correction(np.zeros(len(values)))
     within = (table - table.groupby(groups).transform("mean")).to_numpy()
     within = within * np.sqrt(size / np.maximum(size - 1, 1))[:, None]
     fit = fit_effects(within[None, :, 0], (1 - 1 / size)[None], within[:, 1:], kinds)
     plate, negative = wells["plate"].to_numpy(), (wells["role"] == "negative").to_numpy()
     relative = design - pd.DataFrame(design[negative]).groupby(plate[negative]).mean().loc[plate].to_numpy()
-    return relative @ fit.coefficients[0], np.sum(relative @ fit.covariance[0] * relative, axis=1)
+    doubt = np.sum(relative @ fit.covariance[0] * relative, axis=1)
+    # The terms were also chosen on these wells, which fits their noise about as much again.
+    return Correction(relative @ fit.coefficients[0], doubt, 2 * fit.used_df)

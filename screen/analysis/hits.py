@@ -38,7 +38,7 @@ def call_hits(normalised: Normalised, readout: str, settings: AnalysisSettings) 
     each = _describe(wells, "replicates")
     disagreeing = usable.index[:0]
     if null:
-        scored, disagreeing = _score_replicates(usable, null)
+        scored, disagreeing = _score_replicates(usable, wells.groupby("replicates").size(), null)
         each.loc[scored.index, RESULTS] = scored[RESULTS]
     each = _decide(each, readout, settings)
     together = _decide(_pool_reagents(wells, each, null), readout, settings)
@@ -50,7 +50,7 @@ def _fit_null(usable: pd.DataFrame, normalised: Normalised, settings: AnalysisSe
     library = usable[usable["in_reference"] & (usable["role"] == "sample")]
     if len(library):
         df = float(normalised.plates.loc[library["plate"].unique(), "df"].median())
-        values, groups = library["unbounded"].to_numpy(), library["replicates"].to_numpy()
+        values, groups = library["normalised"].to_numpy(), library["replicates"].to_numpy()
         return scoring.null_of_library(values, groups, df)
     negative = (usable["role"] == "negative").to_numpy()
     values, groups = usable["normalised"].to_numpy(), replicate_groups(usable)
@@ -58,20 +58,20 @@ def _fit_null(usable: pd.DataFrame, normalised: Normalised, settings: AnalysisSe
     on_a_plate = usable.groupby(["plate", groups]).ngroup().to_numpy()
     if len(values) - on_a_plate.max() - 1 >= 2 * FEWEST_DF:
         groups = on_a_plate
-    return scoring.null_of_replicates(values, groups, negative, settings.shared_noise)
+    return scoring.null_of_replicates(values, groups, negative, settings.shared_noise, normalised.used_df)
 
 
-def _score_replicates(usable: pd.DataFrame, null: Null) -> tuple[pd.DataFrame, pd.Index]:
+def _score_replicates(usable: pd.DataFrame, planned: pd.Series, null: Null) -> tuple[pd.DataFrame, pd.Index]:
     values, groups, doubt = (usable[name].to_numpy() for name in ("normalised", "replicates", "doubt"))
     scored = scoring.score(values, groups, doubt, null)
     suspects = usable.iloc[scored.loc[scored["suspect"] >= 0, "suspect"]]
     notes = "well " + suspects["well"] + " of plate " + suspects["plate"] + " disagrees with the others"
     scored["note"] = notes.set_axis(suspects["replicates"]).astype(object).reindex(scored.index)
-    lone = scored["n"] == 1
-    if lone.mean() < 0.5:
-        # With no replicate left to check it, a well is no surer than the screen's wells are sound.
-        scored.loc[lone, "p_value"] = scored["p_value"].clip(lower=len(suspects) / scored["n"][~lone].sum())
-        scored.loc[lone, "note"] = LONE
+    lone = (scored["n"] == 1) & (planned[scored.index] > 1)
+    # With no replicate left to check it, a well is no surer than the screen's wells are sound.
+    spoiled = len(suspects) / max(scored["n"][scored["n"] > 1].sum(), 1)
+    scored["p_value"] = scored["p_value"].clip(lower=lone * spoiled)
+    scored["note"] = scored["note"].mask(lone, LONE)
     return scored, suspects.index
 
 
@@ -91,7 +91,7 @@ def _describe(wells: pd.DataFrame, key: str) -> pd.DataFrame:
         cell_ratio=("cell_ratio", "median"),
     )
     why = wells["set_aside"].replace("", None).groupby(wells[key]).first()
-    unscored = ("no well could be scored: " + why.astype("string")).where(table["n_wells"] == 0)
+    unscored = ("no well could be scored, since " + why.astype("string")).where(table["n_wells"] == 0)
     return table.assign(score=np.nan, p_value=np.nan, note=unscored.astype(object))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from screen.analysis.robust import fit_normal, replicate_noise, squeeze
+from screen.analysis.robust import STRICT, fit_normal, replicate_noise, squeeze
 
 NO_SPREAD = {
     "samples": "its samples have a MAD of zero: most have the very same value",
@@ -28,7 +28,7 @@ def plate_levels(wells: pd.DataFrame, references: pd.Series, bound: int = 0) -> 
         replicate_groups(wells),
     )
     rows = {
-        plate: fit_normal(values[own][chosen[own]], bound)
+        plate: fit_normal(values[own][chosen[own]], bound, STRICT)
         if references[plate] == "samples"
         else _of_controls(values[own], chosen[own], groups[own])
         for plate, own in wells.groupby("plate").indices.items()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.stats import truncnorm
+from scipy.special import erfcx
 
 from screen.analysis import effects, layout
 from screen.analysis.annotate import BAD_PLATE, START
@@ -13,17 +13,17 @@ from screen.analysis.reference import choose_references
 from screen.analysis.robust import bound_side
 from screen.analysis.settings import AnalysisSettings
 
-IMPUTATIONS = 4
+REFITS = 3
 BAD_POSITION = "this position fails on every plate"
 
 
 @dataclass
 class Normalised:
     wells: pd.DataFrame
-    """Gains `in_reference`, `effect`, `normalised`, `doubt` (the variance that normalising adds) and
-    `unbounded` (`normalised`, with a likely value drawn for each well at the readout's limit)."""
+    """Gains `in_reference`, `effect`, `normalised` and `doubt`, the variance that normalising adds."""
     plates: pd.DataFrame
     """By plate: `reference`, `rule`, `centre`, `spread`, `df` and `set_aside`."""
+    used_df: float = 0.0
     adjusted_for: list[str] = field(default_factory=list)
 
 
@@ -32,7 +32,7 @@ def normalise(wells: pd.DataFrame, settings: AnalysisSettings) -> Normalised:
     wells = wells.assign(
         outer=layout.ring(wells["row"].to_numpy(), wells["column"].to_numpy(), shape) == 0,
         in_reference=False,
-        **dict.fromkeys(("normalised", "unbounded", "doubt", "effect"), np.nan),
+        **dict.fromkeys(("normalised", "doubt", "effect"), np.nan),
     )
     result = _attempt(wells, shape, settings)
     library = _library(result.wells[result.wells["normalised"].notna()])
@@ -42,8 +42,7 @@ def normalise(wells: pd.DataFrame, settings: AnalysisSettings) -> Normalised:
         wells.loc[wells["well"].isin(failing) & (wells["set_aside"] == ""), "set_aside"] = BAD_POSITION
         result = _attempt(wells, shape, settings)
     offsets = layout.position_offsets(_library(result.wells.dropna(subset="normalised")))
-    for column in ("normalised", "unbounded"):
-        result.wells[column] -= result.wells["well"].map(offsets).fillna(0)
+    result.wells["normalised"] -= result.wells["well"].map(offsets).fillna(0)
     return result
 
 
@@ -62,7 +61,7 @@ def _attempt(wells: pd.DataFrame, shape: tuple[int, int], settings: AnalysisSett
     plates["set_aside"] = plates["set_aside"].where(plates["reference"].notna(), plates["rule"])
     wells.loc[usable.index, "in_reference"] = usable["in_reference"]
     why = usable["plate"].map(plates["set_aside"])
-    wells.loc[why.index[why != ""], "set_aside"] = BAD_PLATE
+    wells.loc[why.index[why != ""], "set_aside"] = BAD_PLATE + why[why != ""]
     result = Normalised(wells, plates)
     if (why == "").any():
         _correct(usable[why == ""], shape, bound, settings, result)
@@ -75,43 +74,45 @@ def _correct(
     """Fill `result` in for the `usable` wells.
 
     A closed wound only says that closure reached its limit. Taken at face value, such wells would hide part
-    of each effect and of the noise. So the fit is repeated, with values drawn for them from beyond the limit.
+    of each effect, so the fit is repeated with each at its expected value beyond the limit.
     """
-    plate, seen, rng = usable["plate"], usable["value"], np.random.default_rng(settings.seed)
+    plate, seen = usable["plate"], usable["value"]
     start = _start(usable) if settings.adjust_closure else usable[[]]
     terms = effects.terms_of(usable, start.to_numpy(float), shape, settings.position_effects)
     library = usable.index.isin(_library(usable).index)
     at_limit = (seen * bound == (seen * bound).max()) & bool(bound)
-    drawn, (centre, spread) = (
-        at_limit & library.any(),
-        (plate.map(result.plates[n]) for n in ("centre", "spread")),
-    )
+    beyond = at_limit & library.any()
+    centre, spread = (plate.map(result.plates[name]) for name in ("centre", "spread"))
     expected, noise, value = centre, spread, seen.copy()
-    for _ in range(IMPUTATIONS if drawn.any() else 1):
-        beyond = truncnorm.ppf(rng.random(drawn.sum()), (bound * (seen - expected) / noise)[drawn], np.inf)
-        value[drawn] = expected[drawn] + bound * noise[drawn] * beyond
-        scaled, doubt = ((value - centre) / spread).to_numpy(), np.zeros(len(usable))
-        if library.any():
-            explained = effects.from_library(usable, scaled, library, terms)
-        else:
-            explained, doubt = effects.from_replicates(usable, scaled, replicate_groups(usable), terms)
-        levels = plate_levels(usable.assign(value=value - explained * spread), result.plates["reference"])
+    for _ in range(REFITS if beyond.any() else 1):
+        limit = (bound * (seen - expected) / noise)[beyond]
+        value[beyond] = expected[beyond] + bound * noise[beyond] * _mean_above(limit)
+        scaled = ((value - centre) / spread).to_numpy()
+        explained, doubt, result.used_df = (
+            effects.from_library(usable, scaled, library, terms)
+            if library.any()
+            else effects.from_replicates(usable, scaled, replicate_groups(usable), terms)
+        )
+        corrected = usable.assign(value=value - explained * spread)
+        levels = plate_levels(corrected, result.plates["reference"], bound)
         expected, noise = plate.map(levels["centre"]) + explained * spread, plate.map(levels["spread"])
     # No adjustment may make a closed wound a slow one.
-    effect = (seen - expected).mask(at_limit & (bound * (seen - expected) < 0), 0)
-    filled = {
-        "effect": effect,
-        "normalised": effect / noise,
-        "unbounded": (value - expected) / noise,
-        "doubt": doubt + _centre_doubt(usable),
-    }
+    effect = (value - expected).mask(at_limit & (bound * (value - expected) < 0), 0)
+    # Expected values vary less than the true ones, and would make the null too narrow.
+    lost = (1 - _mean_above(limit) * (_mean_above(limit) - limit)).sum() / len(usable)
+    filled = {"effect": effect, "normalised": effect / noise, "doubt": doubt + lost + _centre_doubt(usable)}
     result.wells.loc[usable.index, list(filled)] = pd.DataFrame(filled)
     result.plates.loc[levels.index, ["spread", "df"]] = levels[["spread", "df"]]
     result.adjusted_for = list(start) if explained.any() else []
 
 
+def _mean_above(limit: pd.Series) -> pd.Series:
+    """Return the mean of a standard normal's values above `limit`."""
+    return np.sqrt(2 / np.pi) / erfcx(limit / np.sqrt(2))
+
+
 def _centre_doubt(wells: pd.DataFrame) -> pd.Series:
-    """A few controls give an uncertain centre. It averages out over a perturbation's plates, not its wells."""
+    """A few controls give an uncertain centre. It averages out over plates, and not over wells."""
     controls = (
         (wells["in_reference"] & (wells["role"] == "negative")).groupby(wells["plate"]).transform("sum")
     )

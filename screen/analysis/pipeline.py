@@ -28,6 +28,7 @@ class Findings(BaseModel):
     null: dict[str, float] | None
     adjusted_for: list[str]
     n_features: int
+    dropped_features: list[str]
     pca_of_density: bool
     """Whether the PCA is the paper's, of normalised density, or else of all features."""
     explained: list[float]
@@ -68,9 +69,12 @@ def analyse(measured: Measured, platemap: pd.DataFrame | None, settings: Analysi
         null=hits.null._asdict() if hits.null else None,
         adjusted_for=normalised.adjusted_for,
         n_features=scaled.shape[1],
+        dropped_features=dropped,
         pca_of_density=len(density) > 1,
         explained=explained,
-        warnings=list(warnings(wells, plates, dropped if len(scaled) else [], platemap is not None)),
+        warnings=list(
+            warnings(wells, plates, dropped if len(scaled) and measured.foreign else [], platemap is not None)
+        ),
         class_note=classes.note,
     )
     return Analysis(_declared(found, wells, layout), findings)
@@ -94,18 +98,16 @@ def choose_readout(measured: Measured, asked: str | None) -> str:
             raise InputError(f"{source}: `{asked}` is null in every well. Name another with --readout.")
     close = get_close_matches(asked or "", names, 3)
     problem = f"there are no numbers named `{asked}`" if asked else "there is no `closure` column to score"
-    raise InputError(
-        f"{source}: {problem}. Name a column with --readout, such as {', '.join(close or names[:8]) or 'none'}."
-    )
+    raise InputError(f"{source}: {problem}. Name a column with --readout: {', '.join(close or names[:8])}.")
 
 
 def _normalise_and_judge(wells: pd.DataFrame, settings: AnalysisSettings) -> tuple[Normalised, pd.DataFrame]:
     controls, least = quality.control_quality(wells), settings.min_z_prime
     poor = controls.index[:0] if least is None else controls.index[controls["robust_z_prime"] < least]
-    wells.loc[wells["plate"].isin(poor) & (wells["set_aside"] == ""), "set_aside"] = annotate.BAD_PLATE
+    why = f"its robust Z' is below {least}"
+    wells.loc[wells["plate"].isin(poor) & (wells["set_aside"] == ""), "set_aside"] = annotate.BAD_PLATE + why
     normalised = normalise(wells, settings)
-    refused = pd.Series(f"its robust Z' is below {least}", poor, object)
-    return normalised, quality.plate_quality(normalised, controls, refused)
+    return normalised, quality.plate_quality(normalised, controls, pd.Series(why, poor, object))
 
 
 def _declared(

@@ -19,6 +19,8 @@ class Fit(NamedTuple):
     """(batches, terms, terms)"""
     own_part: NDArray
     """(batches, points): how much of each fitted value comes from that point itself."""
+    used_df: float
+    """The degrees of freedom that the fit took, in all."""
 
 
 def fit_effects(
@@ -52,4 +54,5 @@ def ridge(values: NDArray, precisions: NDArray, design: NDArray, prior: NDArray)
     covariance = np.linalg.inv((design.T * precisions[:, None]) @ design + np.diag(1 / prior))
     coefficients = np.einsum("bij,bj->bi", covariance, (precisions * values) @ design)
     leverage = np.minimum(precisions * np.einsum("bni,ni->bn", design @ covariance, design), 1 - 1e-9)
-    return Fit(coefficients, covariance, (values - coefficients @ design.T) * leverage / (1 - leverage))
+    own_part = (values - coefficients @ design.T) * leverage / (1 - leverage)
+    return Fit(coefficients, covariance, own_part, float(leverage.sum()))

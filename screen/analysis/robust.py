@@ -8,10 +8,8 @@ from scipy.optimize import brentq
 from scipy.special import digamma, polygamma
 
 MAD_TO_SD = 1.4826
-GAMMA = 0.4
-"""How fast a value's weight falls: to 0.17 at three deviations, and to 0.007 at five."""
-EFFICIENCY = 0.6
-"""What a value is worth to `fit_normal`'s spread, in degrees of freedom."""
+GENTLE, STRICT = 0.4, 0.8
+"""How fast a value's weight falls in `fit_normal`: at three deviations, to 0.17 or to 0.03."""
 COMMON_TIE = 0.05
 
 
@@ -33,7 +31,7 @@ def bound_side(values: NDArray) -> int:
     return 0 if max(top, bottom) < max(3, COMMON_TIE * len(values)) else 1 if top >= bottom else -1
 
 
-def fit_normal(values: NDArray, bound: int = 0) -> Normal:
+def fit_normal(values: NDArray, bound: int = 0, gamma: float = GENTLE) -> Normal:
     """Fit the normal that most of `values` follow. A zero MAD gives a zero spread.
 
     This is the minimum gamma-divergence fit, from the shortest half. Hits all on one side widen a MAD
@@ -55,14 +53,15 @@ def fit_normal(values: NDArray, bound: int = 0) -> Normal:
     centre = median if bound else ordered[start] + widths[start] / 2
     spread = max(widths[start] / 2 * MAD_TO_SD, least)
     for _ in range(40):
-        weights = np.exp(-GAMMA / 2 * ((values - centre) / spread) ** 2)
+        weights = np.exp(-gamma / 2 * ((values - centre) / spread) ** 2)
         centre = weights @ values / weights.sum()
-        before, spread = spread, np.sqrt((1 + GAMMA) * weights @ (values - centre) ** 2 / weights.sum())
+        before, spread = spread, np.sqrt((1 + gamma) * weights @ (values - centre) ** 2 / weights.sum())
         spread = max(spread, least)
         if abs(spread - before) < 1e-4 * spread:
             break
-    # The second factor undoes the fit's bias in small samples.
-    return Normal(float(centre), float(spread) * (1 + 1.5 / count), EFFICIENCY * (count - 1))
+    efficiency = 2 * (1 + 2 * gamma) ** 2.5 / (1 + gamma) ** 3 / (3 * gamma**2 + 4 * gamma + 2)
+    # In small samples the fit is biased low, and less efficient than in the limit.
+    return Normal(float(centre), float(spread) * (1 + 4 * gamma / count), 0.8 * efficiency * (count - 1))
 
 
 def squeeze(spreads: NDArray, df: NDArray) -> tuple[NDArray, NDArray]:

@@ -43,14 +43,17 @@ def null_of_library(values: NDArray, groups: NDArray, df: float) -> Null | None:
     return Null(centre, shared * fit.spread**2, own * fit.spread**2, min(fit.df, df), len(means))
 
 
-def null_of_replicates(values: NDArray, groups: NDArray, negative: NDArray, shared: float) -> Null | None:
+def null_of_replicates(
+    values: NDArray, groups: NDArray, negative: NDArray, shared: float, used_df: float
+) -> Null | None:
     """Pool the noise within all sets of replicates, but never put it below the negative controls' own."""
     noise, df, wild = replicate_noise(values, groups)
     if not noise > 1e-6:
         return None
     of_controls, their_df, _ = replicate_noise(values[negative & ~wild], groups[negative & ~wild])
     own = max(noise**2, (their_df * np.nan_to_num(of_controls) ** 2 + 4 * noise**2) / (their_df + 4))
-    return Null(0.0, shared**2 * own, own, df)
+    left = max(df - used_df, min(df, 3))
+    return Null(0.0, shared**2 * own * df / left, own * df / left, left)
 
 
 def score(values: NDArray, groups: NDArray, doubt: NDArray, null: Null) -> pd.DataFrame:

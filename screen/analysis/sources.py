@@ -51,7 +51,9 @@ def from_run(root: Location, plates: Mapping[str, Sequence[str]], readout: str |
         table = table.merge(wells.sort_values("time_h").drop_duplicates(PLACE, keep="last"), "left", PLACE)
     expected = pd.DataFrame([(plate, well) for plate in plates for well in plates[plate]], columns=PLACE)
     table = expected.merge(table, "left", PLACE).fillna({"status": "missing"})
-    return Measured(table[[*PLACE, "status"]], table.select_dtypes("number"), looks or features, str(root))
+    return Measured(
+        table[[*PLACE, "status"]], table.select_dtypes("number"), looks or features, str(root), False
+    )
 
 
 def _appearance() -> list[str]:

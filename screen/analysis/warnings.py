@@ -12,11 +12,11 @@ MANY_FAILURES = 0.6
 
 def warnings(wells: pd.DataFrame, plates: pd.DataFrame, dropped: list[str], mapped: bool) -> Iterator[str]:
     if not mapped:
-        yield "There is no plate map, so each well is scored as a sample of its own. Give one with --platemap."
+        yield "There is no plate map, so each well is a sample of its own. Give one with --platemap."
     for column, verb in (("set_aside", "set aside"), ("warning", "doubtful")):
         for why, names in plates.groupby(column)["plate"]:
             yield f"{_counted(names, 'plate')} {verb} ({why}): {_some(names)}."
-    aside = wells[~wells["set_aside"].isin(["", EMPTY, BAD_PLATE])]
+    aside = wells[~wells["set_aside"].isin(["", EMPTY]) & ~wells["set_aside"].str.startswith(BAD_PLATE)]
     for why, own in aside.groupby("set_aside"):
         yield f"{_counted(own, 'well')} set aside ({why}): {_some(own['plate'] + ' ' + own['well'])}."
     if wells["normalised"].isna().all():

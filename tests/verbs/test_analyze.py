@@ -1,0 +1,198 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import screen
+from screen.analysis.columns import TABLES
+from screen.engine.folder import RunFolder
+from screen.engine.lock import locked
+from screen.reporting import page
+from screen.settings import load_settings
+from screen.verbs.analyze import check_platemap, conclude
+
+NAMES = {"A": "mock", "B": "NA", "C": "007"}
+WELLS = [f"{row}{column:02}" for row in NAMES for column in range(1, 5)]
+
+
+@pytest.fixture(autouse=True)
+def _no_figures(monkeypatch):
+    """Drawing them is most of the time, and they have tests of their own."""
+    for name in ("overview", "quality", "components"):
+        monkeypatch.setattr(page.screen_charts, name, lambda *_: [])
+    monkeypatch.setattr(page, "monolayer_charts", lambda *_: [])
+
+
+@pytest.fixture
+def platemap(tmp_path):
+    rows = [
+        (well, NAMES[well[0]], "negative" if well[0] == "A" else "sample", well[0], "x") for well in WELLS
+    ]
+    pd.DataFrame(rows, columns=["well", "perturbation", "role", "supplier", "Score"]).to_csv(
+        path := tmp_path / "map.csv", index=False
+    )
+    return path
+
+
+@pytest.fixture
+def wells():
+    noise = np.random.default_rng(0).normal(0, 0.02, len(WELLS))
+    return pd.DataFrame({"plate": "001", "well": WELLS, "closure": np.repeat([0.8, 0.8, 0.4], 4) + noise})
+
+
+@pytest.fixture
+def analyze(tmp_path, platemap):
+    def from_table(table, **options):
+        table.to_csv(path := tmp_path / "wells.csv", index=False)
+        return screen.analyze(path, tmp_path / "out", **{"platemap": platemap} | options)
+
+    return from_table
+
+
+def measure(folder, client, gaps):
+    """Measure a lattice of cells with a band left empty: 100 px wide at first, and then as in `gaps`."""
+    rng, tables = np.random.default_rng(0), []
+    for well in WELLS:
+        for time, gap in ((0, 100), (24, gaps[well[0]] + 3 * (int(well[1:]) - 2))):
+            y, x = np.mgrid[5:140:8, 5:200:8].reshape(2, -1) + rng.uniform(-2, 2, (2, 425))
+            y = 150 + np.concatenate([y, -y]) + np.repeat([gap, -gap], len(y)) / 2
+            cells = pd.DataFrame({"plate": "p", "well": well, "time_h": time, "y": y, "x": np.tile(x, 2)})
+            tables.append(cells[cells["y"].between(0, 299)])
+    pd.concat(tables).to_csv(points := folder.parent / "points.csv", index=False)
+    screen.measure(points, folder, (300, 205), client=client)
+
+
+def test_a_table_gives_a_folder_of_declared_tables_and_a_report(analyze, wells):
+    outcome = analyze(wells)
+    for name, columns in TABLES.items():
+        stored = pd.read_parquet(outcome.folder / name)
+        assert list(stored)[: len(columns)] == [column.name for column in columns]
+    hits = pd.read_parquet(outcome.folder / "hits")
+    assert hits[["perturbation", "hit", "supplier", "map_Score"]].to_numpy().tolist()[:2] == [
+        ["007", True, "C", "x"],
+        ["NA", False, "B", "x"],
+    ]
+    assert pd.read_parquet(outcome.folder / "plates")["plate"].tolist() == ["001"]
+    outcome.report.unlink()
+    assert screen.report(outcome.folder).exists()
+
+
+def test_a_table_may_hold_its_own_plate_map(analyze, wells, platemap):
+    table = wells.merge(pd.read_csv(platemap, dtype=str, keep_default_na=False))
+    hits = analyze(table, platemap=None).hits
+    assert hits["perturbation"][hits["hit"]].tolist() == ["007"]
+    assert "closure" not in hits
+
+
+def test_no_well_is_dropped_silently(analyze, wells):
+    wells.loc[wells["well"] == "B01", "well"] = "D01"
+    wells.loc[wells["well"] == "B02", "closure"] = np.nan
+    outcome = analyze(wells.assign(constant=1.0, blank=np.nan))
+    assert outcome.tables["scores"].set_index("well")["set_aside"].dropna().to_dict() == {
+        "B01": "it is in the plate map, but not the data",
+        "B02": "it has no closure",
+        "D01": "it is not in the plate map",
+    }
+    assert all(word in " ".join(outcome.warnings) for word in ("B01", "B02", "D01", "constant, blank"))
+
+
+@pytest.mark.parametrize("closure", [1.0, np.nan])
+def test_a_readout_that_says_nothing_gives_no_scores_and_a_reason(analyze, wells, closure):
+    outcome = analyze(wells.assign(closure=closure, other=wells["closure"]))
+    assert outcome.hits["score"].isna().all()
+    assert outcome.hits["note"].notna().all()
+    assert "No well could be scored." in outcome.warnings
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: t, {"readout": "closur"}, "no numbers named `closur`.*--readout: closure"),
+        (lambda t: t.assign(speed=np.nan), {"readout": "speed"}, "`speed` is null in every well"),
+        (lambda t: t.rename(columns={"closure": "a"}).assign(b=1), {}, "no `closure` column.*a, b"),
+        (lambda t: pd.concat([t, t[:1]]), {}, "line 14: well A01 of plate 001 is listed again"),
+        (lambda t: t.assign(well="H" + t.index.map(lambda n: str(n + 1))), {}, "map.csv.*fits none"),
+        (lambda t: t.drop(columns="closure"), {}, "no column holds measurements"),
+        (lambda t: t[:0], {}, "no rows"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(analyze, wells, tmp_path, change, options, message):
+    with pytest.raises(screen.InputError, match=message):
+        analyze(change(wells), **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_that_holds_something_else_is_left_alone(analyze, wells, tmp_path):
+    (tmp_path / "out/hits").mkdir(parents=True)
+    (mine := tmp_path / "out/hits/mine.txt").write_text("kept")
+    with pytest.raises(screen.InputError, match="not empty"):
+        analyze(wells)
+    assert mine.read_text() == "kept"
+
+
+def test_a_folder_in_use_is_refused(analyze, wells):
+    folder = analyze(wells).folder
+    for verb in (screen.analyze, screen.report):
+        with locked(folder), pytest.raises(screen.InputError, match="another run is writing"):
+            verb(folder)
+
+
+def test_results_go_to_an_object_store_too(wells, platemap, tmp_path):
+    wells.to_parquet(table := tmp_path / "wells.parquet")
+    screen.analyze(table, url := f"memory://{tmp_path.name}/out", platemap=platemap)
+    assert screen.analyze(url).hits["hit"].sum() == 1
+    assert b"007" in screen.report(url).read_bytes()
+
+
+def test_a_map_that_fits_no_plate_is_refused_before_a_run(platemap):
+    check_platemap(settings := load_settings(None, {"platemap": platemap}), {"p": ["A01"]})
+    with pytest.raises(screen.InputError, match="fits none"):
+        check_platemap(settings, {"p": ["H12"]})
+
+
+def test_hits_follow_the_tables_and_the_map(tmp_path, client, platemap):
+    out, plain = tmp_path / "out", load_settings(None, {})
+
+    def hits():
+        return pd.read_parquet(out / "hits").query("hit")["perturbation"].tolist()
+
+    measure(out, client, {"A": 50, "B": 50, "C": 90})
+    conclude(RunFolder(out), plain)
+    assert not (out / "analysis.json").exists()
+    screen.analyze(out, platemap=platemap)
+    assert hits() == ["007"]
+
+    written = (out / "report.html").stat().st_mtime_ns
+    conclude(RunFolder(out), plain)
+    assert (out / "report.html").stat().st_mtime_ns == written
+
+    measure(out, client, {"A": 50, "B": 90, "C": 50})
+    conclude(RunFolder(out), plain)
+    assert hits() == ["NA"]
+    platemap.write_text(platemap.read_text().replace("NA", "corrected"))
+    assert "corrected" in screen.report(out).read_text()
+    assert screen.analyze(out, readout="wound_width").hits["verdict"][0] == "slower"
+
+    platemap.unlink()
+    measure(out, client, {"A": 50, "B": 50, "C": 50})
+    conclude(RunFolder(out), plain)
+    assert not (out / "hits").exists()
+    assert not (out / "report.html").exists()
+    assert json.loads((out / "analysis.json").read_text())["request"]["platemap"] == str(platemap)
+
+
+def test_the_real_plate(tmp_path, client, shared):
+    data = shared / "data/migration/mda231"
+    screen.run(data / "manifest.csv", tmp_path / "out", diameter=9, client=client)
+    outcome = screen.analyze(tmp_path / "out", platemap=data / "platemap.csv", analysis={"pictured_wells": 0})
+    hits = outcome.hits.set_index("perturbation")
+    assert hits.loc[["Taxol10nM", "AGR2ab-150"], "hit"].all()
+    assert hits.loc[["Taxol10nM", "AGR2ab-150"], "score"].min() > hits.loc["IgG-150", "score"]
+
+
+def test_a_run_without_a_map_pays_for_no_statistics_or_plotting():
+    code = "import sys, screen.verbs.analyze; print({'matplotlib', 'scipy.stats'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
