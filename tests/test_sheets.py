@@ -30,6 +30,12 @@ def test_tables_as_people_save_them(text, read):
     assert (sheet.numbers("y").tolist(), sheet.numbers("x").tolist()) == ([1.5], [-2])
 
 
+@pytest.mark.parametrize("cells", ["1;1,250.5", "1;1.250,5", "1;1\xa0250,5", "0,5;1250,500"])
+def test_thousands_marks_are_read_where_they_cannot_be_mistaken(cells, read):
+    assert read(f"y;x\n{cells}\n").numbers("x").tolist() == [1250.5]
+    assert read("y;x\n0,5;1,250\n").numbers("x").tolist() == [1.25]
+
+
 def test_the_users_name_for_a_column_wins(read):
     sheet = read("y,x,row\n1,2,3\n", {"y": "row"})
     assert (sheet.numbers("y").tolist(), sheet.others) == ([3], ("y_1",))

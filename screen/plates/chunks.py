@@ -12,6 +12,8 @@ AXES = "tczyx"
 WHOLE_UP_TO, CHUNK_SIDE = 2560, 1024
 """A camera's frame is one chunk. A mosaic is cut so that a tile reads little more than it needs."""
 SMALLEST_LEVEL = 512
+STRIP = 256
+"""Rows halved at a time, so that the sums of a mosaic are never held whole."""
 CHUNK_KEYS = {"name": "default", "configuration": {"separator": "."}}
 """A dot makes a chunk one file, where a slash adds five folders above it."""
 _CODEC = Blosc("zstd", 1, Blosc.SHUFFLE)
@@ -100,6 +102,10 @@ def halve(pixels: NDArray) -> NDArray:
     """Average blocks of 2 x 2. An odd last row or column is dropped."""
     height, width = (length // 2 * 2 for length in pixels.shape)
     wide = {"uint8": np.uint16, "uint16": np.uint32}.get(pixels.dtype.name, np.float64)
-    rows = np.add(pixels[0:height:2, :width], pixels[1:height:2, :width], dtype=wide)
-    sums = rows[:, 0::2] + rows[:, 1::2]
-    return (sums / 4 if wide is np.float64 else (sums + 2) >> 2).astype(pixels.dtype)
+    half = np.empty((height // 2, width // 2), pixels.dtype)
+    for top in range(0, height, STRIP):
+        strip = pixels[top : min(top + STRIP, height), :width]
+        rows = np.add(strip[0::2], strip[1::2], dtype=wide)
+        sums = rows[:, 0::2] + rows[:, 1::2]
+        half[top // 2 : (top + STRIP) // 2] = sums / 4 if wide is np.float64 else (sums + 2) >> 2
+    return half

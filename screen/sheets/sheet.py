@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,14 @@ from screen.errors import InputError
 from screen.plates.wells import row_name
 from screen.sheets.pages import TEXT
 
-NUMBER = r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+_GROUPED = {
+    r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+\.[0-9]+": ",",
+    r"-?[1-9][0-9]{0,2}(?:\.[0-9]{3})+,[0-9]+": ".",
+    "-?[1-9][0-9]{0,2}(?:\xa0[0-9]{3})+(?:[.,][0-9]+)?": "\xa0",
+}
+"""Numbers whose thousands mark cannot be mistaken, and that mark."""
+_EITHER_COMMA = r"-?[1-9][0-9]{0,2},[0-9]{3}"
 NO_VALUE = ("", "-", "na", "n/a", "nan", "null", "none", "inf", "-inf", "#n/a", "#div/0!", "#num!", "#value!")
 """What R, pandas and Excel write where there is no number."""
 
@@ -121,12 +129,22 @@ class Sheet:
                 words = np.isnan(numbers) & ~np.asarray(pc.or_(blank, pc.is_null(text)))
         return np.where(np.isfinite(numbers), numbers, np.nan), words
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return any(
+            (text.str.fullmatch(r"-?[0-9]+,[0-9]+") & ~text.str.fullmatch(_EITHER_COMMA)).any()
+            for text in map(self.typed, self.frame)
+        )
+
     def _parse_slowly(self, column: str) -> NDArray[np.float64]:
-        """A decimal comma is understood, unless every comma of the column may as well mark thousands."""
+        """A decimal comma is understood, unless every comma of the table may as well mark thousands."""
         text = self.typed(column)
+        for pattern, mark in _GROUPED.items():
+            if (grouped := text.str.fullmatch(pattern)).any():
+                text = text.mask(grouped, text.str.replace(mark, "", regex=False))
         text = text.where(text.str.fullmatch(NUMBER), "nan")
         commas = text.str.contains(",", regex=False).to_numpy(bool)
-        if text[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+        if commas.any() and text[commas].str.fullmatch(_EITHER_COMMA).all() and not self._has_decimal_commas:
             why = "may have a decimal comma or a thousands mark. Write it with a point, or with neither."
             self.refuse(column, commas, why)
         text = text.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)

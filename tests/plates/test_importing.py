@@ -121,6 +121,16 @@ def test_a_corrupt_image_fails_alone_until_it_is_replaced(pixels, export, root):
     assert images(root)["A01", 24] == before["A01", 24]
 
 
+def test_an_unreadable_plate_is_bad_input_only_if_it_is_all_there_is(write, export, root):
+    (export / "p_t0_Well_A01.tif").write_bytes(b"II*\0")
+    with pytest.raises(InputError, match="damaged"):
+        screen.import_plates(export, root.parent)
+    write("other_t0_Well_A01.tif")
+    with pytest.raises(UnreadableImages):
+        screen.import_plates(export, root.parent)
+    assert images(root)["A01", 0].problem == "failed"
+
+
 def test_a_full_disk_stops_the_import_and_blames_no_image(pixels, export, root, monkeypatch):
     real = writer.write_atomically
 

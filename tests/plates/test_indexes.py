@@ -13,7 +13,7 @@ from screen.plates.planes import StoredPlane
 from screen.plates.plate import Plate
 
 
-def harmony_index(export, images):
+def harmony_index(export, images, day=1):
     records = "".join(
         f"<Image><URL>r{row:02}c01f{field:02}p{z:02}-ch1sk{t}fk1fl1.tiff</URL><Row>{row}</Row><Col>1</Col>"
         f"<FieldID>{field}</FieldID><PlaneID>{z}</PlaneID><TimepointID>{t - 1}</TimepointID>"
@@ -24,7 +24,8 @@ def harmony_index(export, images):
     )
     (export / "Images").mkdir(exist_ok=True)
     (export / "Images/Index.xml").write_text(
-        '<Data xmlns="x"><Plates><Plate><PlateID>BR01</PlateID></Plate></Plates><Maps><Map>'
+        '<Data xmlns="x"><Plates><Plate><PlateID>BR01</PlateID><MeasurementStartTime>'
+        f"2024-03-0{day}T10:00:00.1234567+01:00</MeasurementStartTime></Plate></Plates><Maps><Map>"
         '<Entry ChannelID="1">'
         "<ChannelName>HOECHST</ChannelName><ImageResolutionX>5E-07</ImageResolutionX></Entry></Map></Maps>"
         f"<Images>{records}</Images></Data>"
@@ -50,6 +51,17 @@ def test_harmony_gives_scale_times_positions_and_missing_images(write, export, t
     assert [image.problem for image in images["C01"]] == ["missing"] * 4
 
 
+@pytest.mark.parametrize(
+    ("day", "found"), [(2, [("BR01", 24), ("BR01", 0)]), (1, [("BR01_a", 0), ("BR01_b", 0)])]
+)
+def test_a_barcode_that_is_measured_again_is_one_time_course(day, found, write, export, places):
+    names = [f"{folder}/Images/r01c01f01p01-ch1sk1fk1fl1.tiff" for folder in "ab"]
+    for name, its_day in zip(names, (day, 1), strict=True):
+        write(name)
+        harmony_index(export / name[0], [(1, 1, 1, 1)], its_day)
+    assert [places()[name][0:3:2] for name in names] == found
+
+
 def test_an_index_without_images_or_with_damage_is_refused(write, export, tmp_path):
     harmony_index(export, [(1, 1, 1, 1)])
     assert "0 present, 1 missing" in screen.import_plates(export, dry_run=True)
@@ -65,6 +77,8 @@ def test_a_stack_that_lacks_a_plane_is_missing_without_an_index(write, export):
         write(f"ZStep_{z}/p_{well}_w1.tif")
     [plate] = read_exports([export]).plates
     assert [source.place for source in plate.sources if source.missing] == [("A03", 0, 1, "w1", 1)]
+    [plate] = read_exports([export], r"ZStep_(?P<z>\d)/p_(?P<well>A\d+)").plates
+    assert plate.present == plate.sources
 
 
 def test_scanr_numbers_need_the_size_of_the_plate(write, export, places):

@@ -9,6 +9,7 @@ from screen.plates.wells import join_well, spell_well, well_position
 
 GUID = "1E64F2F4-E1E8-410C-9891-A491D91FC73C"
 NAMES = {
+    "BR7__2021-03-29T16_51_44-Measurement 1/Images/r01c02f01p01-ch1.tif": ("BR7", "A02", 0, 1, "ch1", 1),
     "Images/r02c11f04p03-ch2sk1fk1fl1.tiff": ("export", "B11", 0, 4, "ch2", 3),
     "r27c48/r27c48f01p01-ch01t01.png": ("export", "AA48", 0, 1, "ch1", 1),
     f"P01-A549_B02_s12_w3{GUID}.tif": ("P01-A549", "B02", 0, 12, "w3", 0),

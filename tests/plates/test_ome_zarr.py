@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from hashlib import md5
 
 import numpy as np
 import pytest
@@ -25,12 +26,12 @@ CHECKS = {
     "ome_zarr": """
         from ome_zarr.io import parse_url; from ome_zarr.reader import Reader
         image = next(Reader(parse_url(root + "/B/2/1"))())
-        assert [level.shape for level in image.data] == [(1, 2, 1, 64, 80), (1, 2, 1, 32, 40)]
+        assert [level.shape for level in image.data] == [(1, 2, 1, 300, 80), (1, 2, 1, 150, 40)]
         assert image.metadata["channel_names"] == ["d0", "d1"]
         assert image.metadata["coordinateTransformations"][1][0]["scale"][3:] == [1.3, 1.3]
         full, half = (level[0, 1, 0].compute() for level in image.data)
         assert full.sum() == int(total)
-        assert abs(full.reshape(32, 2, 40, 2).mean(axis=(1, 3)) - half).max() <= 0.5
+        assert abs(full.reshape(150, 2, 40, 2).mean(axis=(1, 3)) - half).max() <= 0.5
         assert next(Reader(parse_url(root))()).data[0].any().compute()""",
 }
 
@@ -38,7 +39,7 @@ CHECKS = {
 @pytest.mark.parametrize("tool", CHECKS)
 def test_other_tools_accept_our_plate(tool, write, export, tmp_path):
     for name in ("C03f01d0", "C03f01d1", "B02f00d0", "B02f00d1", "B02f01d0", "B02f01d1"):
-        last = write(f"p_{name}.tif", (64, 80), np.uint16)
+        last = write(f"p_{name}.tif", (300, 80), np.uint16)
     [root] = screen.import_plates(export, tmp_path / "plates", pixel_size=0.65)
     # Each has a process to itself, since they interfere with one another.
     script = f"import sys\nroot, total = sys.argv[1:]\nif True:{CHECKS[tool]}"
@@ -135,8 +136,6 @@ def test_real_foreign_plates(shared):
 
 
 def test_an_object_store_is_asked_once_for_files_that_are_alike(write, export, tmp_path, monkeypatch):
-    from hashlib import md5
-
     for column in range(1, 13):
         write(f"p_t0_Well_A{column:02}.tif")
     [root] = screen.import_plates(export, f"memory://{tmp_path.name}")

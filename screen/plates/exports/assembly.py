@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from screen.errors import InputError
@@ -21,7 +22,7 @@ from screen.plates.stacks import unstack
 
 
 def assemble(acquisitions: Sequence[Acquisition]) -> list[SourcePlate]:
-    joined = _join_across_folders(acquisitions)
+    joined = _join_repeats(_join_across_folders(acquisitions))
     return [_to_plate(each, name) for each, name in zip(joined, _distinct_names(joined), strict=True)]
 
 
@@ -40,6 +41,31 @@ def _join_across_folders(acquisitions: Sequence[Acquisition]) -> list[Acquisitio
         else:
             joined += group
     return joined
+
+
+def _join_repeats(acquisitions: Sequence[Acquisition]) -> list[Acquisition]:
+    """Make one time course of a barcode that was imaged again, as at 0 h and a day later."""
+    groups = defaultdict(list)
+    for n, each in enumerate(acquisitions):
+        timed = each.vendor.barcoded and each.name and all(shot.clock is not None for shot in each.shots)
+        alike = each.name, each.pixel_size, tuple(sorted(each.names.items()))
+        groups[alike if timed else n].append(each)
+    return [each for group in groups.values() for each in (_in_turn(group) if group[1:] else group)]
+
+
+def _in_turn(group: list[Acquisition]) -> list[Acquisition]:
+    """Join acquisitions that share wells and followed one another. Return any others as they are."""
+    clocks = [[shot.clock or 0.0 for shot in each.shots] for each in group]
+    spans = sorted((min(each), max(each), n) for n, each in enumerate(clocks))
+    shared = set.intersection(*({shot.well for shot in each.shots} for each in group))
+    if not shared or any(earlier[1] >= later[0] for earlier, later in pairwise(spans)):
+        return group
+    shots: list[Shot] = []
+    for *_, n in spans:
+        before = max(map(_tick, shots), default=0)
+        shots += [replace(shot, tick=before + shot.tick) for shot in group[n].shots]
+    note = f"{len(group)} measurements of this barcode are taken as one time course."
+    return [replace(group[spans[0][2]], shots=shots, notes=[note])]
 
 
 def _distinct_names(acquisitions: Sequence[Acquisition]) -> list[str]:
@@ -91,7 +117,7 @@ def _to_plate(plate: Acquisition, name: str) -> SourcePlate:
         )
     built = SourcePlate(
         name,
-        sources + _lost_planes(sources),
+        sources + _lost_planes(sources, one_depth=bool(plate.vendor.patterns)),
         list(channels.values()),
         plate.vendor.name,
         {channels[code]: nm for code, nm in plate.emission.items() if nm and code in channels},
@@ -139,8 +165,11 @@ def _tick(shot: Shot) -> int:
     return shot.tick
 
 
-def _lost_planes(sources: Sequence[Source]) -> list[Source]:
-    """Return the z planes that a stack lacks and its channel's other stacks have."""
+def _lost_planes(sources: Sequence[Source], one_depth: bool) -> list[Source]:
+    """Return the z planes that a stack lacks and its channel's other stacks have.
+
+    A plate reader takes every stack to `one_depth`. Elsewhere, only a gap within a stack is a loss.
+    """
     if len({source.z for source in sources}) == 1:
         return []
     channels: dict[str, dict[tuple, set[float]]] = defaultdict(lambda: defaultdict(set))
@@ -153,5 +182,5 @@ def _lost_planes(sources: Sequence[Source]) -> list[Source]:
         for stacks in channels.values()
         for image, depths in expected(stacks).items()
         for z in depths
-        if z not in stacks[image]
+        if z not in stacks[image] and (one_depth or min(stacks[image]) < z < max(stacks[image]))
     ]

@@ -33,6 +33,7 @@ def _read_index(path: Path, vendor: Vendor) -> Acquisition:
     """Read the index record by record: that of a whole plate can be hundreds of megabytes."""
     plate = Acquisition(vendor, path.parent, "")
     planned: list[float] = []
+    began = None
     heights: dict[tuple, dict[float, float]] = defaultdict(dict)
     for _, element in ElementTree.iterparse(path):
         if not len(element):
@@ -42,6 +43,7 @@ def _read_index(path: Path, vendor: Vendor) -> Acquisition:
         if kind == "Plate":
             if plate.name:
                 raise ValueError("it lists several plates")
+            began = _seconds(record.get("MeasurementStartTime"))
             plate.name = (record.get("PlateID") or record.get("Name", "")).strip()
         elif kind == "Entry":  # From version 6, a channel is described once, not with each image.
             _describe_channel(plate, f"ch{element.get('ChannelID')}", record)
@@ -55,7 +57,7 @@ def _read_index(path: Path, vendor: Vendor) -> Acquisition:
     # The planned times are round, and the same for every well.
     if len(set(planned)) == len({shot.tick for shot in plate.shots}):
         for shot, seconds in zip(plate.shots, planned, strict=True):
-            shot.clock = seconds
+            shot.clock = (began or 0) + seconds
     plate.z_step = z_step(heights.values())
     return plate
 
@@ -67,11 +69,21 @@ def _describe_channel(plate: Acquisition, code: str, record: dict[str, str]) -> 
     plate.pixel_size = plate.pixel_size or micrometres(record.get("ImageResolutionX"), "m")
 
 
+def _seconds(moment: str | None) -> float | None:
+    return datetime.fromisoformat(moment).timestamp() if moment else None
+
+
+def _complete(plate: Acquisition) -> None:
+    """Without an index, the barcode still begins the folder's name."""
+    if not plate.name and (folder := re.fullmatch(r"(.+)__\d{4}-\d\d-\d\dT.*Measurement.*", plate.home.name)):
+        plate.name = folder[1]
+
+
 def _shot(record: dict[str, str]) -> Shot:
     # Versions count TimepointID from 0 or from 1, and all count the names from 1.
     numbers = _TICK.search(name := record.get("URL", ""))
     numbers = numbers or re.search(r"K(\d+)()F", record.get("id", ""))
-    x, y, taken = (record.get(key) for key in ("PositionX", "PositionY", "AbsTime"))
+    x, y = record.get("PositionX"), record.get("PositionY")
     return Shot(
         name,
         join_well(record["Row"], record["Col"]),
@@ -79,7 +91,7 @@ def _shot(record: dict[str, str]) -> Shot:
         f"ch{int(record['ChannelID'])}",
         float(record["PlaneID"]),
         _tick(numbers[1], numbers[2]) if numbers else int(record["TimepointID"]),
-        clock=datetime.fromisoformat(taken).timestamp() if taken else None,
+        clock=_seconds(record.get("AbsTime")),
         step=record.get("FlimID", "1"),
         position=(-float(y) * 1e6, float(x) * 1e6) if x and y else None,  # The stage's y runs up the image.
     )
@@ -89,7 +101,9 @@ VENDOR = Vendor(
     "Harmony",
     [_NAME],
     folders=r"images?|r\d\dc\d\d|tp-\d+",
+    barcoded=True,
     adjust=_adjust,
     index=r"index(\.idx)?\.xml",
     read_index=_read_index,
+    complete=_complete,
 )

@@ -73,6 +73,8 @@ class Vendor:
     habit: str | None = None
     spans_folders: bool = False
     """Whether a plate's name is so surely its own that files in other folders may join it."""
+    barcoded: bool = False
+    """Whether a later acquisition under one name is the same plate, imaged again."""
     adjust: Callable[[Groups, str], None] | None = None
     """Changes a file's groups, given its folder."""
     index: str | None = None

@@ -20,11 +20,11 @@ MOST_NAME_BYTES = 255
 
 
 def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
-    """Refuse unreadable plates, a destination that holds something else, and a disk that is too full."""
+    """Refuse unreadable input, a destination that holds something else, and a disk that is too full."""
     if not plates:
         return
     _check_names(plates, folder)
-    needed = 0.0
+    needed, unreadable = 0.0, []
     for plate in plates:
         root = plate.destination(folder)
         ours = ngff.read_ours(root)
@@ -35,16 +35,26 @@ def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
         ngff.check_version(root, ours)
         if not ours or ours.get("incomplete"):
             written = sum(int(stamp.split()[0]) for stamp in list_stamps(root).values()) if ours else 0
-            needed += max(0, estimate_size(plate, next(readable(plate.present))) - written)
+            try:
+                needed += max(0, estimate_size(plate, next(readable(plate.present))) - written)
+            except InputError as error:
+                unreadable.append(error)
+    # A damaged file fails only its own well, but an input with nothing else is bad input.
+    if len(unreadable) == len(plates):
+        raise unreadable[0]
     if isinstance(folder, Path):
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        if not nearest.is_dir():
-            raise InputError(f"{nearest}: this is a file, not a folder. Choose another place with -o.")
-        if needed > (free := shutil.disk_usage(nearest).free):
-            raise InputError(
-                f"{folder}: the images need about {needed / 1e9:.2f} GB, and {free / 1e9:.2f} GB is free. "
-                "Make room, or choose another folder."
-            )
+        _check_room(folder, needed)
+
+
+def _check_room(folder: Path, needed: float) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest}: this is a file, not a folder. Choose another place with -o.")
+    if needed > (free := shutil.disk_usage(nearest).free):
+        raise InputError(
+            f"{folder}: the images need about {needed / 1e9:.2f} GB, and {free / 1e9:.2f} GB is free. "
+            "Make room, or choose another folder."
+        )
 
 
 def estimate_size(plate: SourcePlate, image: NDArray) -> float:

@@ -22,7 +22,7 @@ from screen.storage import Location
 
 log = logging.getLogger(__name__)
 MEMORY = 2 * 2**30
-"""What the threads may hold between them. Each needs about three times its image."""
+"""What the threads may hold between them. Each needs about twice its image."""
 _FIELD_FILE = re.compile(r"([A-Z]+/\d+/\d+)/\d+/(?:c[.\d]+|zarr\.json)")
 _DRAFT = re.compile(r"(?:.*/)?\.[0-9a-f]{32}\.tmp")
 
@@ -100,7 +100,7 @@ def _write_fields(
 ) -> None:
     windows, largest = _survey(plate)
     with closing(PlaneReader()) as reader:
-        pool = ThreadPoolExecutor(max(1, min(threads, MEMORY // (3 * largest))))
+        pool = ThreadPoolExecutor(max(1, min(threads, MEMORY // (2 * largest))))
         try:
             for job, _ in zip(
                 jobs, pool.map(lambda job: job.run(writer, reader, windows), jobs), strict=True

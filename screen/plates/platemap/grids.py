@@ -29,7 +29,7 @@ def corners(row: Sequence[str]) -> list[int]:
     return [
         place
         for place in range(len(row) - 2)
-        if not numbers[place] and numbers[place + 1] and numbers[place + 2] == numbers[place + 1] + 1
+        if not numbers[place] and 0 < numbers[place + 1] < numbers[place + 2] <= numbers[place + 1] + 2
     ]
 
 

@@ -59,7 +59,9 @@ def read_parts(path: Path, renamed: Mapping[str, str]) -> list[Part]:
 
 def _names_wells(row: Sequence[str], wanted: Wanted) -> bool:
     found = wanted.places(row)
-    return ("well" in found or {"row", "column"} <= found.keys()) and not corners(row)
+    if "well" in found:
+        return found["well"][0] not in corners(row)
+    return {"row", "column"} <= found.keys()
 
 
 def _grid_parts(grids: list[tuple[Page, Grid]], renamed: Mapping[str, str], tables: bool) -> Iterator[Part]:
