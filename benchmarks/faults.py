@@ -7,6 +7,7 @@ Filling a disk needs root, and S3 needs SeaweedFS's `weed` on PATH.
 """
 
 import argparse
+import importlib
 import io
 import multiprocessing
 import os
@@ -177,4 +178,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # By its module's name, so that the victims' processes can find their function.
+    importlib.import_module("faults").main()
