@@ -1,35 +1,58 @@
 """Measured wells, from a run's tables or from anyone's."""
 
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
 
-from screen.analysis.annotate import PLACE, Measured
+from screen.analysis.annotate import MAP_COLUMNS, PLACE, Measured, for_plates
+from screen.analysis.store import Request
 from screen.errors import InputError
 from screen.plates.manifest import PLACE_SYNONYMS, read_wells
+from screen.plates.platemap import read_platemap
 from screen.plates.platemap.columns import SYNONYMS
-from screen.sheets import read_sheet
+from screen.sheets import Sheet, read_sheet
 from screen.storage import Location, list_stamps
 from screen.tables.files import read_parquet
 from screen.tables.schemas import TABLES
 
-_OF_THE_MAP = ("perturbation", "role", "class", "reagent", "dose")
 _RENAMEABLE = ("closure", "wound_fraction", "n_cells", "first_n_cells", "first_wound_width", "first_density")
 _NOT_FEATURES = ("time_h", "n_times", "duration_h", "replicate")
 _BEHAVIOUR = ("closure", "front_speed", "relative_wound_density")
 
 
-def part_names(folder: Location) -> list[str]:
-    return sorted(name for name in list_stamps(folder) if name.endswith(".parquet"))
+def read_inputs(
+    request: Request, root: Location, plates: Mapping[str, Sequence[str]]
+) -> tuple[Measured, pd.DataFrame | None]:
+    """Return the wells and the plate map of `request`. Without a table, they are a run's, in `root`."""
+    own_map = None
+    if request.table:
+        measured, own_map = from_table(Path(request.table), request)
+    else:
+        measured = from_run(root, plates, request.analysis.readout)
+    if request.platemap:
+        return measured, fitting_platemap(request, measured.places)
+    return measured, None if own_map is None else for_plates(own_map, measured.places, request.table)
+
+
+def fitting_platemap(request: Request, places: pd.DataFrame) -> pd.DataFrame:
+    path = Path(str(request.platemap))
+    return for_plates(read_platemap(path, request.columns, request.controls), places, path)
+
+
+def places_of(plates: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    return pd.DataFrame([(plate, well) for plate in plates for well in plates[plate]], columns=PLACE)
 
 
 def read_parts(folder: Location, columns: Sequence[str] | None = None) -> pd.DataFrame:
     """Return a table that is stored in parts."""
+    names = sorted(name for name in list_stamps(folder) if name.endswith(".parquet"))
     with ThreadPoolExecutor(8) as pool:
-        parts = list(pool.map(lambda name: read_parquet(folder / name, columns), part_names(folder)))
+        parts = list(pool.map(lambda name: read_parquet(folder / name, columns), names))
     if not parts:
         raise InputError(f"{folder}: the table has no rows yet. Let the run finish first.")
     return pa.concat_tables(parts).to_pandas()
@@ -49,8 +72,7 @@ def from_run(root: Location, plates: Mapping[str, Sequence[str]], readout: str |
     if extra:
         wells = read_parts(root / "wells", list(dict.fromkeys([*PLACE, "time_h", *extra])))
         table = table.merge(wells.sort_values("time_h").drop_duplicates(PLACE, keep="last"), "left", PLACE)
-    expected = pd.DataFrame([(plate, well) for plate in plates for well in plates[plate]], columns=PLACE)
-    table = expected.merge(table, "left", PLACE).fillna({"status": "missing"})
+    table = places_of(plates).merge(table, "left", PLACE).fillna({"status": "missing"})
     return Measured(
         table[[*PLACE, "status"]], table.select_dtypes("number"), looks or features, str(root), False
     )
@@ -65,9 +87,10 @@ def _appearance() -> list[str]:
     ]
 
 
-def from_table(path: Path, renamed: Mapping[str, str]) -> tuple[Measured, bool]:
-    """Return a table's wells, and whether it names their perturbations itself."""
-    synonyms = {name: SYNONYMS[name] for name in _OF_THE_MAP} | PLACE_SYNONYMS
+def from_table(path: Path, request: Request) -> tuple[Measured, pd.DataFrame | None]:
+    """Return a table's wells and, if it names their perturbations and no other is given, its plate map."""
+    renamed = request.columns
+    synonyms = {name: SYNONYMS[name] for name in MAP_COLUMNS} | PLACE_SYNONYMS
     numeric = [name for name in _RENAMEABLE if name in renamed]
     sheet = read_sheet(path, (), [*synonyms, "status", *numeric], synonyms, renamed, others=True)
     if not len(sheet):
@@ -87,4 +110,19 @@ def from_table(path: Path, renamed: Mapping[str, str]) -> tuple[Measured, bool]:
     if not numbers.notna().any(axis=None):
         raise InputError(f"{path}: no column holds measurements. Add one of numbers.")
     features = [name for name in numbers if name.casefold() not in _NOT_FEATURES]
-    return Measured(places, numbers, features, str(path)), "perturbation" in sheet
+    mapped = "perturbation" in sheet and not request.platemap
+    own_map = _own_map(sheet, list(numbers), request) if mapped else None
+    return Measured(places, numbers, features, str(path)), own_map
+
+
+def _own_map(sheet: Sheet, measurements: list[str], request: Request) -> pd.DataFrame:
+    """The reader of plate maps takes no Parquet, and is slow on hundreds of columns, so it gets the rest."""
+    with TemporaryDirectory() as folder:
+        sheet.frame.drop(columns=measurements).to_csv(
+            copy := Path(folder) / sheet.path.with_suffix(".csv").name, index=False
+        )
+        try:
+            return read_platemap(copy, {}, request.controls)
+        except InputError as error:
+            cause = re.sub(r", cell [A-Z]+\d+", "", str(error))
+            raise InputError(cause.replace(str(copy), str(sheet.path))) from error

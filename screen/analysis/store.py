@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from screen.analysis.columns import TABLES
 from screen.analysis.settings import AnalysisSettings
 from screen.plates.settings import Controls
-from screen.storage import Location, remove_tree, retrying, write_atomically
+from screen.storage import Location, locate, remove_tree, retrying, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,10 +21,16 @@ class Request(BaseModel):
     """What to analyse, and how. It outlasts the results, so that a later run can make them again."""
 
     table: str | None = None
+    run: str | None = None
+    """The table, or the other folder, that the wells come from. With neither, they are this folder's."""
     platemap: str | None = None
     columns: dict[str, str] = {}
     controls: Controls = Controls()
     analysis: AnalysisSettings = AnalysisSettings()
+
+    def run_folder(self, root: Location) -> Location:
+        """Return the folder that holds the measurements behind the results in `root`."""
+        return locate(self.run) if self.run else root
 
 
 class Record(BaseModel):

@@ -19,7 +19,7 @@ def analyze(
     ],
     platemap: o.PlateMap = None,
     out: Annotated[
-        str | None, Option("--out", "-o", metavar="DIR", help="The folder for a table's results.")
+        str | None, Option("--out", "-o", metavar="DIR", help="Where to write.  [default: the run's folder]")
     ] = None,
     readout: Annotated[
         str | None,

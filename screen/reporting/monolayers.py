@@ -46,13 +46,6 @@ class Monolayers:
 
 def in_one_frame(cells: pd.DataFrame, field: int | None = None) -> pd.DataFrame:
     """Return one time's cells with `y` and `x` in one frame: the well's, or else that of a single field."""
-    if field is None and len(cells) and cells["well_y"].notna().all():
-        return cells.assign(
-            y=cells["well_y"],
-            x=cells["well_x"],
-            top=cells["well_y"] - cells["y"],
-            left=cells["well_x"] - cells["x"],
-        )
-    return cells[cells["field"] == (cells["field"].min() if field is None else field)].assign(
-        top=0.0, left=0.0
-    )
+    if field is None and cells["well_y"].notna().all():
+        return cells.assign(y=cells["well_y"], x=cells["well_x"])
+    return cells[cells["field"] == (cells["field"].min() if field is None else field)]

@@ -18,9 +18,9 @@ from screen.engine.folder import Record, RunFolder
 from screen.plates.wells import well_position
 from screen.reporting import screen_charts
 from screen.reporting.charts import Chart, styled
+from screen.reporting.gallery import Gallery, make_gallery
 from screen.reporting.monolayer_charts import monolayer_charts
 from screen.reporting.monolayers import Monolayers, Place
-from screen.reporting.pictures import Gallery, make_gallery
 from screen.storage import Location, retrying, write_atomically
 from screen.tables.files import to_csv
 
@@ -43,11 +43,13 @@ _WELL_COLUMNS = (
 
 def write_report(folder: RunFolder) -> Location:
     """Write the report of the folder's stored analysis, and return where it is."""
-    record, stored, tables = folder.record(), store.recall(folder.root), store.load(folder.root)
+    stored, tables = store.recall(folder.root), store.load(folder.root)
+    run = RunFolder(stored.request.run_folder(folder.root))
+    record = run.record()
     findings, hits = Findings.model_validate(stored.findings), tables["hits"]
     scores = _placed(tables["scores"], hits)
     with styled():
-        gallery, of_cells = _evidence(folder, record, scores, hits, stored.request.analysis.pictured_wells)
+        gallery, of_cells = _evidence(run, record, scores, hits, stored.request.analysis.pictured_wells)
         charts = {
             "overview": list(screen_charts.overview(scores, hits, findings.readout)),
             "quality": list(screen_charts.quality(scores, findings.readout)),
@@ -103,7 +105,7 @@ def _evidence(
 ) -> tuple[Gallery, list[Chart]]:
     if record.source == "table" or not (monolayers := Monolayers(folder)).parts:
         return Gallery(notes=[NO_CELLS]), []
-    gallery = make_gallery(monolayers, record, scores, hits, most)
+    gallery = make_gallery(monolayers, scores, hits, most)
     return gallery, list(monolayer_charts(monolayers, scores, _examples(scores, hits, gallery, monolayers)))
 
 

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from screen.analysis import store
+from screen.analysis.settings import AnalysisSettings
 from screen.analysis.store import Request
-from screen.engine.folder import RECORD, RunFolder
+from screen.engine.folder import RunFolder
 from screen.engine.lock import locked
 from screen.errors import InputError
 from screen.fingerprint import fingerprint
@@ -19,7 +19,6 @@ from screen.storage import Location, Where, list_stamps, locate, stamp, storage_
 if TYPE_CHECKING:
     import pandas as pd
 
-    from screen.analysis.annotate import Measured
     from screen.analysis.pipeline import Analysis
 
 log = logging.getLogger(__name__)
@@ -54,39 +53,42 @@ def analyze(
 ) -> Outcome:
     """Score a run's wells, or a table with `plate`, `well` and numbers, and write the report.
 
-    A table needs the folder `out`. A folder remembers its plate map. `options` are settings, such as
-    `platemap`, and override the YAML file `config`. No cell is detected or measured again.
+    The results go to `out`, which for a run is by default its own folder. A folder remembers its plate map.
+    `options` are settings, such as `platemap`, and override the YAML file `config`.
     """
     if readout is not None:
         options["analysis"] = {**options.get("analysis", {}), "readout": readout}
     settings, place = load_settings(config, options), locate(source)
     with storage_errors(locate(out or source)):
-        if isinstance(place, Path) and not (place / RECORD).exists() and not place.is_dir():
-            return _analyze_table(place, out, settings)
-        folder = RunFolder(place)
-        of_the_run = folder.record().settings.get("analysis", {})
+        if isinstance(place, Path) and not place.is_dir():
+            if not place.exists():
+                raise InputError(
+                    f"{place}: there is no such file or folder. Give a run's folder, or a table."
+                )
+            if out is None:
+                raise InputError(f"{place}: a table's results need a folder. Name one with -o.")
+            return _in_new_folder(RunFolder(locate(out)), _request(settings, Request(table=str(place))))
+        of_the_run = AnalysisSettings(**RunFolder(place).record().settings.get("analysis", {}))
+        request = _request(settings, store.recall(place).request.model_copy(update={"analysis": of_the_run}))
         if out is not None and locate(out) != place:
-            raise InputError(f"{place}: a run's results are written in its own folder. Leave out -o.")
+            origin = {} if request.table or request.run else {"run": str(place)}
+            return _in_new_folder(RunFolder(locate(out)), request.model_copy(update=origin))
         with locked(place):
-            earlier = Request(**dict(store.recall(place).request) | {"analysis": of_the_run})
-            return _redo(folder, _request(settings, earlier))
+            return _report(RunFolder(place), refresh(RunFolder(place), request))
 
 
 def check_platemap(settings: Settings, plates: Mapping[str, Sequence[str]]) -> None:
     """Refuse a plate map that cannot be read, or that fits none of the wells of `plates`."""
     if settings.platemap:
-        import pandas as pd
+        from screen.analysis.sources import fitting_platemap, places_of
 
-        places = [(plate, well) for plate, wells in plates.items() for well in wells]
-        _platemap(
-            settings.platemap, _request(settings, Request()), pd.DataFrame(places, columns=["plate", "well"])
-        )
+        fitting_platemap(_request(settings, Request()), places_of(plates))
 
 
 def conclude(folder: RunFolder, settings: Settings) -> None:
     """Bring the hits and the report up to date with a run's tables. The caller holds the folder's lock."""
     stored = store.recall(folder.root)
-    request = _request(settings, stored.request)
+    request = _request(settings, Request() if settings.platemap else stored.request)
     if is_current(folder, stored.model_copy(update={"request": request})):
         if (folder.root / store.REPORT).exists():
             log.info("The hits are up to date, and the report is %s.", folder.root / store.REPORT)
@@ -94,7 +96,7 @@ def conclude(folder: RunFolder, settings: Settings) -> None:
     elif stored.made_from:
         store.withdraw(folder.root, stored.request)
     if request.platemap and (settings.platemap or Path(request.platemap).exists()):
-        _redo(folder, request)
+        _report(folder, refresh(folder, request))
     elif stored.made_from and not (folder.root / "hits").exists():
         why = f"their plate map, {request.platemap}, is gone" if request.platemap else "there is no plate map"
         log.warning("The earlier hits and report are out of date, and were removed: %s. Run `analyze`.", why)
@@ -107,9 +109,8 @@ def is_current(folder: RunFolder, stored: store.Record) -> bool:
 
 def refresh(folder: RunFolder, request: Request) -> "Analysis":
     """Analyse the folder's wells, and store the results."""
-    made_from = _made_from(folder, request)
-    analysis = _analyse(*_inputs(folder, request), request)
-    _store(folder, request, made_from, analysis)
+    analysis, record = _analyse(folder, request)
+    _store(folder, analysis, record)
     return analysis
 
 
@@ -121,10 +122,10 @@ def _request(settings: Settings, earlier: Request) -> Request:
         if getattr(settings, name) != getattr(Request(), name)
     }
     if settings.platemap:
-        path = str(settings.platemap.resolve())
-        # Names for another map's columns and controls would not fit this one.
-        earlier = earlier if path == earlier.platemap or earlier.table else Request(analysis=earlier.analysis)
-        stated["platemap"] = path
+        stated["platemap"] = str(settings.platemap.resolve())
+        if stated["platemap"] != earlier.platemap and not earlier.table:
+            # The names of another map's columns and controls would not fit this one.
+            earlier = Request(run=earlier.run, analysis=earlier.analysis)
     analysis = earlier.analysis.model_copy(update=settings.analysis.model_dump(exclude_unset=True))
     return earlier.model_copy(update=stated | {"analysis": analysis})
 
@@ -132,77 +133,37 @@ def _request(settings: Settings, earlier: Request) -> Request:
 def _made_from(folder: RunFolder, request: Request) -> str:
     files = [Path(name) for name in (request.table, request.platemap) if name]
     stamps = [stamp(path.stat()) if path.exists() else None for path in files]
-    return fingerprint(
-        VERSION, request.model_dump(mode="json"), stamps, list_stamps(folder.root / "profiles")
-    )
+    parts = list_stamps(request.run_folder(folder.root) / "profiles")
+    return fingerprint(VERSION, request.model_dump(mode="json"), stamps, parts)
 
 
-def _analyze_table(path: Path, out: Where | None, settings: Settings) -> Outcome:
-    if not path.exists():
-        raise InputError(
-            f"{path}: there is no such file or folder. Give a run's folder, or a table of wells."
-        )
-    if out is None:
-        raise InputError(f"{path}: a table's results need a folder. Name one with -o.")
-    folder, request = (
-        RunFolder(locate(out)),
-        _request(settings, Request()).model_copy(update={"table": str(path)}),
-    )
-    made_from = _made_from(folder, request)
-    # Nothing is written until the input has proved good.
-    measured, platemap = _inputs(folder, request)
-    plates = measured.places["plate"].unique()
-    folder.check_usable("table", plates)
-    analysis = _analyse(measured, platemap, request)
+def _in_new_folder(folder: RunFolder, request: Request) -> Outcome:
+    """Nothing is written until the input has proved good."""
+    analysis, made = _analyse(folder, request)
+    plates = list(analysis.tables["plates"]["plate"])
     with folder.writing("table", plates) as (record, _):
         record.plates = {plate: [] for plate in plates}
-        record.versions = {name: version(name) for name in ("platescreen", "numpy", "scipy", "pandas")}
         folder.save(record)
-        _store(folder, request, made_from, analysis)
+        _store(folder, analysis, made)
         return _report(folder, analysis)
 
 
-def _redo(folder: RunFolder, request: Request) -> Outcome:
-    return _report(folder, refresh(folder, request))
-
-
-def _inputs(folder: RunFolder, request: Request) -> tuple["Measured", "pd.DataFrame | None"]:
-    from screen.analysis import sources
-
-    path = request.platemap
-    if request.table:
-        measured, names_perturbations = sources.from_table(Path(request.table), request.columns)
-        path = path or (request.table if names_perturbations else None)
-    else:
-        measured = sources.from_run(folder.root, folder.record().plates, request.analysis.readout)
-    if path is None:
-        return measured, None
-    platemap = _platemap(Path(path), request, measured.places)
-    if path == request.table:
-        platemap = platemap.drop(columns=list(measured.numbers), errors="ignore")
-    return measured, platemap
-
-
-def _platemap(path: Path, request: Request, places: "pd.DataFrame") -> "pd.DataFrame":
-    from screen.analysis.annotate import for_plates
-    from screen.plates.platemap import read_platemap
-
-    return for_plates(read_platemap(path, request.columns, request.controls), places, path)
-
-
-def _analyse(measured: "Measured", platemap: "pd.DataFrame | None", request: Request) -> "Analysis":
+def _analyse(folder: RunFolder, request: Request) -> tuple["Analysis", store.Record]:
     from screen.analysis.pipeline import analyse
+    from screen.analysis.sources import read_inputs
 
-    return analyse(measured, platemap, request.analysis)
-
-
-def _store(folder: RunFolder, request: Request, made_from: str, analysis: "Analysis") -> None:
-    tables, findings = analysis
-    store.save(
-        folder.root,
-        tables,
-        store.Record(request=request, made_from=made_from, findings=findings.model_dump()),
+    # Taken first, so that a file saved meanwhile leaves the results out of date.
+    made_from, run = _made_from(folder, request), RunFolder(request.run_folder(folder.root))
+    plates = {} if request.table else run.record().plates
+    analysis = analyse(*read_inputs(request, run.root, plates), request.analysis)
+    return analysis, store.Record(
+        request=request, made_from=made_from, findings=analysis.findings.model_dump()
     )
+
+
+def _store(folder: RunFolder, analysis: "Analysis", record: store.Record) -> None:
+    tables, findings = analysis
+    store.save(folder.root, tables, record)
     for warning in findings.warnings:
         log.warning("%s", warning)
     hits = tables["hits"]
@@ -211,7 +172,7 @@ def _store(folder: RunFolder, request: Request, made_from: str, analysis: "Analy
     )
     log.info(
         "Hits in %s at a false discovery rate of %g: %s, of %s tested.",
-        *(findings.readout, request.analysis.fdr, verdicts or "none", f"{hits['p_value'].count():,}"),
+        *(findings.readout, record.request.analysis.fdr, verdicts or "none", f"{hits['p_value'].count():,}"),
     )
 
 

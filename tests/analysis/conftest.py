@@ -20,7 +20,7 @@ def screens():
 
 @pytest.fixture(scope="session")
 def in_rows():
-    """Makes an experiment with a condition to a row. `shifts` are in units of the noise; the first is mock."""
+    """Makes an experiment with a condition to a row. `shifts` are in deviations; the first is mock."""
 
     def make(shifts, wells=4, plates=1, seed=0):
         rng = np.random.default_rng(seed)

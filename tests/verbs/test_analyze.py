@@ -80,11 +80,16 @@ def test_a_table_gives_a_folder_of_declared_tables_and_a_report(analyze, wells):
     assert screen.report(outcome.folder).exists()
 
 
-def test_a_table_may_hold_its_own_plate_map(analyze, wells, platemap):
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_table_may_hold_its_own_plate_map(wells, platemap, tmp_path, kind):
     table = wells.merge(pd.read_csv(platemap, dtype=str, keep_default_na=False))
-    hits = analyze(table, platemap=None).hits
+    getattr(table, f"to_{kind}")(path := tmp_path / f"wells.{kind}", index=False)
+    hits = screen.analyze(path, tmp_path / "out").hits
     assert hits["perturbation"][hits["hit"]].tolist() == ["007"]
     assert "closure" not in hits
+    getattr(table.replace("sample", "smaple"), f"to_{kind}")(path, index=False)
+    with pytest.raises(screen.InputError, match=f"{path}, line 6: `role` 'smaple' is not a role"):
+        screen.analyze(path, tmp_path / "out")
 
 
 def test_no_well_is_dropped_silently(analyze, wells):
@@ -174,7 +179,10 @@ def test_hits_follow_the_tables_and_the_map(tmp_path, client, platemap):
     assert hits() == ["NA"]
     platemap.write_text(platemap.read_text().replace("NA", "corrected"))
     assert "corrected" in screen.report(out).read_text()
-    assert screen.analyze(out, readout="wound_width").hits["verdict"][0] == "slower"
+    other = screen.analyze(out, tmp_path / "other", readout="wound_width")
+    assert other.hits.loc[0, ["perturbation", "verdict"]].tolist() == ["corrected", "slower"]
+    assert "data:image/png" in other.report.read_text()
+    assert set(pd.read_parquet(out / "hits")["readout"]) == {"closure"}
 
     platemap.unlink()
     measure(out, client, {"A": 50, "B": 50, "C": 50})

@@ -75,7 +75,7 @@ function showDetail(hit) {
   const remark = (well) => (well.set_aside ? `set aside: ${well.set_aside}` : well.disagrees ? "disagrees" : null);
   const pairs = own.filter((well) => pictured.has(well.index)).slice(0, 4).map(besideControl);
   const legend = pairs.length
-    ? "Cells are green and the wound is orange. On the right is a typical reference well of the same plate."
+    ? "Counted cells are green, and the wound's edge is orange. On the right is a typical reference well of the same plate."
     : pictured.size ? "These wells have no pictures. The report keeps its room for the hits." : "";
   const tables = element(
     "div",

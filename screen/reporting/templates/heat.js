@@ -1,5 +1,5 @@
 // A heat map of each plate.
-const FIRST_PLATES = 24;
+const FIRST_PLATES = 16;
 const NORMALISED_LIMIT = 6;
 const RAMPS = {
   normalised: [[33, 102, 172], [146, 197, 222], [245, 245, 243], [246, 178, 120], [196, 82, 15]],
@@ -35,8 +35,21 @@ function markOf(well) {
   return { negative: "○", positive: "+" }[hit.role] ?? (hit.hit ? "•" : "");
 }
 
-function drawPlate(own, key, [low, high]) {
+// A plate is drawn when it comes into view, so that the page opens at once.
+function plateWhenSeen(own, key, limits) {
   const canvas = element("canvas", { width: STEP * (plateColumns + 1), height: STEP * (plateRows + 1) });
+  const watcher = new IntersectionObserver((changes) => {
+    if (!changes.some((change) => change.isIntersecting)) return;
+    watcher.disconnect();
+    drawPlate(canvas, own, key, limits);
+  });
+  if (plates.size > FIRST_PLATES) watcher.observe(canvas);
+  else drawPlate(canvas, own, key, limits);
+  listen(canvas, own);
+  return canvas;
+}
+
+function drawPlate(canvas, own, key, [low, high]) {
   const pen = Object.assign(canvas.getContext("2d"), { textAlign: "center", textBaseline: "middle" });
   const write = (text, row, column) => pen.fillText(text, (column + 1.5) * STEP, (row + 1.55) * STEP);
   pen.font = `${Math.min(0.62 * STEP, 28)}px sans-serif`;
@@ -50,8 +63,6 @@ function drawPlate(own, key, [low, high]) {
     pen.fillStyle = colour[1] < 150 ? "#fff" : "#1d242c";
     write(markOf(well), well.row, well.column);
   }
-  listen(canvas, own);
-  return canvas;
 }
 
 function listen(canvas, own) {
@@ -86,7 +97,7 @@ function showPlates() {
   byId("heat-ramp").style.background = `linear-gradient(to right, ${RAMPS[key].map((colour) => `rgb(${colour})`)})`;
   const figures = [...plates]
     .slice(0, platesShown)
-    .map(([name, own]) => element("figure", {}, name, drawPlate(own, key, limits)));
+    .map(([name, own]) => element("figure", {}, name, plateWhenSeen(own, key, limits)));
   byId("heat-maps").style.setProperty("--least", plateColumns > 24 || plates.size < 5 ? "min(420px, 100%)" : "270px");
   byId("heat-maps").replaceChildren(...figures);
   byId("more-plates").hidden = platesShown >= plates.size;
