@@ -23,6 +23,7 @@ from screen.plates.wells import well_position
 from screen.settings import Settings, load_settings
 from screen.sheets import POINT_SYNONYMS, Sheet, read_sheet
 from screen.storage import Where, locate, storage_errors
+from screen.verbs.analyze import check_platemap, conclude
 
 
 def measure(
@@ -43,19 +44,16 @@ def measure(
     if len(shape) != 2 or min(shape) < 1:
         raise InputError(f"--shape is an image's height and width in pixels, and cannot be {shape}.")
     plates = _read_points(Path(points), (int(shape[0]), int(shape[1])), settings)
-    with storage_errors(folder.root):
-        folder.check_usable("points", plates)
-        with (
-            connect(settings, client, detects=False) as pools,
-            folder.writing("points", plates) as (record, still_held),
-        ):
-            parts = {plate: list(_parts(plate, found)) for plate, found in plates.items()}
-            record.plates = {
-                plate: [well for part in each for well in part.wells] for plate, each in parts.items()
-            }
-            record.pixel_size = settings.pixel_size
-            guesses = {plate: len(each[0].images) // len(each[0].wells) for plate, each in parts.items()}
-            return execute(Work(parts.values(), guesses), folder, record, settings, pools, still_held)
+    parts = {plate: list(_parts(plate, found)) for plate, found in plates.items()}
+    wells = {plate: [well for part in each for well in part.wells] for plate, each in parts.items()}
+    guesses = {plate: len(each[0].images) // len(each[0].wells) for plate, each in parts.items()}
+    check_platemap(settings, wells)
+    with storage_errors(folder.root), folder.writing("points", wells) as (record, still_held):
+        record.plates, record.pixel_size = wells, settings.pixel_size
+        with connect(settings, client, detects=False) as pools:
+            result = execute(Work(parts.values(), guesses), folder, record, settings, pools, still_held)
+        conclude(folder, settings)
+    return result
 
 
 def _read_points(path: Path, shape: tuple[int, int], settings: Settings) -> dict[str, dict[tuple, Found]]:

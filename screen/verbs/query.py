@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from screen.analysis import columns as analysis
 from screen.engine.folder import RunFolder
 from screen.storage import Where, locate, storage_errors
 from screen.tables.schemas import TABLES
@@ -54,4 +55,4 @@ def query(out: Where, sql: str) -> "pd.DataFrame":
     if pending := status(out).pending:
         log.warning("The run is unfinished: %s wells are not in the tables yet.", f"{len(pending):,}")
     with storage_errors(folder := locate(out)):
-        return run_sql(folder, list(TABLES), sql)
+        return run_sql(folder, [*TABLES, *analysis.TABLES], sql)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from screen.plates.importing import check_import
 from screen.plates.plate import Plate
 from screen.settings import load_settings
 from screen.storage import Where, locate, storage_errors
+from screen.verbs.analyze import check_platemap, conclude
 from screen.verbs.importing import PlateTraits, import_all, plate_traits, read_inputs
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ def run(
 ) -> Result:
     """Detect and measure the cells of plates, and write the tables to the folder `out`.
 
+    With a `platemap`, go on to the hits and the report.
     `inputs` are export folders, manifests or OME-Zarr plates. Running again does only what has changed.
     `options` are settings, and override the YAML file `config`. Without a `client`, or settings that name
     a cluster, one is started on this machine. Bad input raises `InputError` before any work.
@@ -44,25 +47,36 @@ def run(
     check_cluster(settings, client)
     exact, imported = settings.precision == "float32", folder.root / "images"
     job = DetectJob(read_model(settings.model), settings.diameter, settings.tile, settings.device, exact)
-    with storage_errors(folder.root):
+    with storage_errors(folder.root), ExitStack() as lock:
         stored, sources = read_inputs(inputs, settings)
         traits = {plate.name: plate_traits(plate, settings) for plate in stored}
         traits |= {plate.name: plate_traits(plate, settings) for plate in sources}
         pixel_size = settings.pixel_size or _common_pixel_size(traits)
-        folder.check_usable("images", traits)
+        wells = {p.name: list(p.wells) for p in stored} | {p.name: list(p.fields) for p in sources}
+        check_platemap(settings, wells)
+        folder.check_usable("images", wells)
         check_import(sources, imported)
-        with connect(settings, client) as pools:
-            device, model = pools.detect_once(sample_tasks.probe, job), settings.model or "the shipped model"
-            log.info("Detecting with %s on %s, using %s.", model, device, pools.describe())
-            with folder.writing("images", traits) as (record, still_held):
-                import_all(sources, imported, settings)
-                plates = stored + [Plate(source.destination(imported)) for source in sources]
-                record.pixel_size = pixel_size
-                record.images = {p.name: str(p.root).removeprefix(f"{folder.root}/") for p in plates}
-                work = _plan(
-                    sorted(plates, key=lambda p: p.name), traits, job, record, settings.contrast, pools
-                )
-                return execute(work, folder, record, settings, pools, still_held)
+        with ExitStack() as cluster:
+            # A given cluster is checked before any work. Our own would only idle through the import.
+            pools = _start(cluster, settings, client, job) if client or settings.scheduler else None
+            record, still_held = lock.enter_context(folder.writing("images", wells))
+            import_all(sources, imported, settings)
+            pools = pools or _start(cluster, settings, client, job)
+            plates = sorted(stored + [Plate(s.destination(imported)) for s in sources], key=lambda p: p.name)
+            record.pixel_size = pixel_size
+            record.images = {p.name: str(p.root).removeprefix(f"{folder.root}/") for p in plates}
+            work = _plan(plates, traits, job, record, settings.contrast, pools)
+            result = execute(work, folder, record, settings, pools, still_held)
+        conclude(folder, settings)
+    return result
+
+
+def _start(cluster: ExitStack, settings: Settings, client: Client | None, job: DetectJob) -> Pools:
+    """Connect, and have a worker load the model."""
+    pools = cluster.enter_context(connect(settings, client))
+    device, model = pools.detect_once(sample_tasks.probe, job), settings.model or "the shipped model"
+    log.info("Detecting with %s on %s, using %s.", model, device, pools.describe())
+    return pools
 
 
 def _plan(
