@@ -20,7 +20,7 @@ from screen.engine.sample import Sampler
 from screen.errors import InputError
 from screen.plates.importing import check_import
 from screen.plates.plate import Plate
-from screen.settings import load_settings
+from screen.settings import Settings, load_settings
 from screen.storage import Where, locate, storage_errors
 from screen.verbs.analyze import check_platemap, conclude
 from screen.verbs.importing import PlateTraits, import_all, plate_traits, read_inputs
