@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from screen.analysis.layout import position_design
-from screen.analysis.regression import fit_effects
+from screen.analysis.regression import fit_effects, own_parts
 
 FEWEST_DF = 8
 """Replicates must give this many degrees of freedom before anything is fitted to them."""
@@ -49,22 +49,23 @@ def terms_of(wells: pd.DataFrame, start: NDArray, shape: tuple[int, int], positi
 def from_library(wells: pd.DataFrame, values: NDArray, library: NDArray, terms: Terms) -> Correction:
     """Return each well's effect, learnt from the `library` wells: first for the screen, then for each plate.
 
-    A well's own value is left out of its correction. Otherwise inactive wells would be drawn towards zero,
+    A perturbation is left out of its own correction. Otherwise inactive wells would be drawn towards zero,
     and the null would be too narrow for the rest. A perturbation counts once on a plate, however many wells
     it fills, so a dose series along a row is not taken for a row effect.
     """
-    copies = wells.groupby(["plate", "perturbation"])["well"].transform("size").to_numpy()
-    weights = library / copies
+    copies = wells.groupby(["plate", "perturbation"]).ngroup().to_numpy()
+    weights = library / np.bincount(copies)[copies]
     shared = _across_plates(wells, values, weights, terms)
     plate, names = wells["plate"].factorize()
     grids = np.zeros((2, len(names), len(terms.positions)))
     grids[:, plate, terms.place] = values - shared, weights
     fit = fit_effects(grids[0], grids[1], terms.positions, terms.kinds)
-    return Correction(shared + (fit.coefficients @ terms.positions.T - fit.own_part)[plate, terms.place])
+    fitted = (fit.coefficients @ terms.positions.T)[plate, terms.place]
+    return Correction(shared + fitted - own_parts(fit, terms.positions, plate, terms.place, copies))
 
 
 def _across_plates(wells: pd.DataFrame, values: NDArray, weights: NDArray, terms: Terms) -> NDArray:
-    """Duplicates at one position share their noise, so they are fitted, and left out, as one."""
+    """Duplicates at one position share their noise, so they are fitted as one."""
     design, kinds = terms.together()
     used = weights > 0
     unit = wells[used].groupby(["replicates", "well"]).ngroup().to_numpy()
@@ -72,7 +73,8 @@ def _across_plates(wells: pd.DataFrame, values: NDArray, weights: NDArray, terms
     layouts = len(means) / len(np.unique(terms.place[used]))
     fit = fit_effects(means[None, :, 0], means[None, :, 1], means[:, 2:], kinds, heed_all=layouts > 2.5)
     effects = design @ fit.coefficients[0]
-    effects[used] -= fit.own_part[0, unit]
+    names = wells["perturbation"][used].groupby(unit).first().factorize()[0]
+    effects[used] -= own_parts(fit, means[:, 2:], np.zeros_like(names), np.arange(len(names)), names)[unit]
     return effects
 
 
@@ -95,4 +97,4 @@ def from_replicates(wells: pd.DataFrame, values: NDArray, groups: NDArray, terms
     relative = design - pd.DataFrame(design[negative]).groupby(plate[negative]).mean().loc[plate].to_numpy()
     doubt = np.sum(relative @ fit.covariance[0] * relative, axis=1)
     # The terms were also chosen on these wells, which fits their noise about as much again.
-    return Correction(relative @ fit.coefficients[0], doubt, 2 * fit.used_df)
+    return Correction(relative @ fit.coefficients[0], doubt, 2 * fit.leverage.sum())

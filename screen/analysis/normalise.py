@@ -14,6 +14,9 @@ from screen.analysis.robust import bound_side
 from screen.analysis.settings import AnalysisSettings
 
 REFITS = 3
+EXACT = 1e-3
+"""If correction leaves less than this share of a spread, what is left is rounding."""
+NO_NOISE = "its wells have a MAD of zero once position and start are allowed for"
 BAD_POSITION = "this position fails on every plate"
 
 
@@ -60,11 +63,11 @@ def _attempt(wells: pd.DataFrame, shape: tuple[int, int], settings: AnalysisSett
     plates = plates.join(plate_levels(usable, plates["reference"], bound))
     plates["set_aside"] = plates["set_aside"].where(plates["reference"].notna(), plates["rule"])
     wells.loc[usable.index, "in_reference"] = usable["in_reference"]
-    why = usable["plate"].map(plates["set_aside"])
+    result, sound = Normalised(wells, plates), usable["plate"].map(plates["set_aside"]) == ""
+    if sound.any():
+        _correct(usable[sound], shape, bound, settings, result)
+    why = usable["plate"].map(plates["set_aside"]).astype(object)
     wells.loc[why.index[why != ""], "set_aside"] = BAD_PLATE + why[why != ""]
-    result = Normalised(wells, plates)
-    if (why == "").any():
-        _correct(usable[why == ""], shape, bound, settings, result)
     return result
 
 
@@ -86,7 +89,7 @@ def _correct(
     expected, noise, value = centre, spread, seen.copy()
     for _ in range(REFITS if beyond.any() else 1):
         limit = (bound * (seen - expected) / noise)[beyond]
-        value[beyond] = expected[beyond] + bound * noise[beyond] * _mean_above(limit)
+        value.update(expected + bound * noise * _mean_above(limit))
         scaled = ((value - centre) / spread).to_numpy()
         explained, doubt, result.used_df = (
             effects.from_library(usable, scaled, library, terms)
@@ -96,6 +99,8 @@ def _correct(
         corrected = usable.assign(value=value - explained * spread)
         levels = plate_levels(corrected, result.plates["reference"], bound)
         expected, noise = plate.map(levels["centre"]) + explained * spread, plate.map(levels["spread"])
+        noise = noise.where(noise > EXACT * spread)
+    result.plates.loc[plate[noise.isna()].unique(), "set_aside"] = NO_NOISE
     # No adjustment may make a closed wound a slow one.
     effect = (value - expected).mask(at_limit & (bound * (value - expected) < 0), 0)
     # Expected values vary less than the true ones, and would make the null too narrow.

@@ -17,10 +17,11 @@ class Fit(NamedTuple):
     """(batches, terms)"""
     covariance: NDArray
     """(batches, terms, terms)"""
-    own_part: NDArray
-    """(batches, points): how much of each fitted value comes from that point itself."""
-    used_df: float
-    """The degrees of freedom that the fit took, in all."""
+    residuals: NDArray
+    """(batches, points)"""
+    precisions: NDArray
+    leverage: NDArray
+    """How much each point pulls its own fitted value. Their sum is the degrees of freedom that were taken."""
 
 
 def fit_effects(
@@ -41,7 +42,7 @@ def fit_effects(
             trust = FULL_WEIGHT / np.maximum(distance, FULL_WEIGHT)
         precisions = weights * trust / noise**2
         fit = ridge(values, precisions, design, prior[kinds])
-        residuals = values - fit.coefficients @ design.T + fit.own_part
+        residuals = fit.residuals / (1 - fit.leverage)
         # MacKay's update, which reaches the variances of greatest evidence in a few rounds.
         determined = 1 - fit.covariance[:, diagonal, diagonal] / prior[kinds]
         squares = np.bincount(kinds, (fit.coefficients**2).sum(axis=0))
@@ -54,5 +55,27 @@ def ridge(values: NDArray, precisions: NDArray, design: NDArray, prior: NDArray)
     covariance = np.linalg.inv((design.T * precisions[:, None]) @ design + np.diag(1 / prior))
     coefficients = np.einsum("bij,bj->bi", covariance, (precisions * values) @ design)
     leverage = np.minimum(precisions * np.einsum("bni,ni->bn", design @ covariance, design), 1 - 1e-9)
-    own_part = (values - coefficients @ design.T) * leverage / (1 - leverage)
-    return Fit(coefficients, covariance, own_part, float(leverage.sum()))
+    return Fit(coefficients, covariance, values - coefficients @ design.T, precisions, leverage)
+
+
+def own_parts(fit: Fit, design: NDArray, batch: NDArray, point: NDArray, groups: NDArray) -> NDArray:
+    """Return how much of each given point's fitted value would go if its whole group were left out.
+
+    A group lies within one batch.
+    """
+    parts, sizes, order = (
+        np.empty(len(groups)),
+        np.bincount(groups)[groups],
+        np.argsort(groups, kind="stable"),
+    )
+    for size in np.unique(sizes):
+        members = order[sizes[order] == size].reshape(-1, size)
+        at = batch[members], point[members]
+        if size == 1:
+            hat = fit.leverage[at][..., None]
+        else:
+            hat = np.stack([design[p] @ fit.covariance[b[0]] @ design[p].T for b, p in zip(*at, strict=True)])
+            hat *= fit.precisions[at][:, None]
+        residuals = fit.residuals[at]
+        parts[members] = np.linalg.solve(np.eye(size) - hat, residuals[..., None])[..., 0] - residuals
+    return parts

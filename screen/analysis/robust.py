@@ -10,6 +10,7 @@ from scipy.special import digamma, polygamma
 MAD_TO_SD = 1.4826
 GENTLE, STRICT = 0.4, 0.8
 """How fast a value's weight falls in `fit_normal`: at three deviations, to 0.17 or to 0.03."""
+ROUNDING = 1e-12
 COMMON_TIE = 0.05
 
 
@@ -95,13 +96,15 @@ def replicate_noise(values: NDArray, groups: NDArray) -> tuple[float, float, NDA
         if not df:
             return np.nan, 0.0, wild
         noise, size = float(np.sqrt(residuals @ residuals / df)), sizes[groups]
+        if noise <= ROUNDING * np.abs(values).max():
+            return 0.0, df, wild
         scaled = np.abs(residuals) * np.sqrt(size / np.maximum(size - 1, 1))
         # With few replicates the median is a poor yardstick, so the limit is wider.
         limit = (4 + 20 / df) * MAD_TO_SD * np.median(scaled[(size > 1) & ~wild])
         order = np.lexsort((-scaled, groups))
         worst = order[np.diff(groups[order], prepend=-1) > 0]
         worst = worst[scaled[worst] > limit]
-        if not limit or not len(worst):
+        if limit <= ROUNDING * np.abs(values).max() or not len(worst):
             break
         wild[worst] = True
     return noise, df, wild

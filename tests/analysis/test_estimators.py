@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from screen.analysis import profiles, robust, scoring
 from screen.analysis.discriminant import Trainer
-from screen.analysis.regression import fit_effects, ridge
+from screen.analysis.regression import fit_effects, own_parts, ridge
 from screen.analysis.validation import balanced_accuracy
 
 
@@ -53,14 +53,18 @@ def test_replicate_noise_is_the_pooled_deviation_without_the_spoiled_well(rng):
     assert (noise, df) == pytest.approx((np.sqrt((kept.var() * (kept.size() - 1)).sum() / 23), 23))
 
 
-def test_leaving_a_point_out_matches_fitting_without_it(rng):
+def test_leaving_a_group_out_matches_fitting_without_it(rng):
     design, values, weights = rng.normal(size=(12, 4)), rng.normal(size=(2, 12)), rng.random((2, 12))
     prior = np.array([0.5, 1, 2, 4])
     fit = ridge(values, weights, design, prior)
-    for batch, point in np.ndindex(2, 12):
-        x, y, w = (np.delete(each, point, 0) for each in (design, values[batch], weights[batch]))
-        slow = design[point] @ np.linalg.solve(x.T * w @ x + np.diag(1 / prior), x.T @ (w * y))
-        assert design[point] @ fit.coefficients[batch] - fit.own_part[batch, point] == pytest.approx(slow)
+    batch, point = np.divmod(np.arange(24), 12)
+    groups = rng.integers(7, size=24) + 7 * batch
+    fast = (fit.coefficients @ design.T).ravel() - own_parts(fit, design, batch, point, groups)
+    for each in range(24):
+        kept = (batch == batch[each]) & (groups != groups[each])
+        x, y, w = design[point[kept]], values.ravel()[kept], weights.ravel()[kept]
+        slow = design[point[each]] @ np.linalg.solve(x.T * w @ x + np.diag(1 / prior), x.T @ (w * y))
+        assert fast[each] == pytest.approx(slow)
 
 
 def test_effects_that_are_not_there_shrink_away(rng):

@@ -43,6 +43,14 @@ def test_a_zero_mad_gives_nulls_and_a_reason(screens, in_rows, small):
     assert analysis.tables["plates"]["set_aside"].str.contains("MAD of zero").all()
 
 
+def test_values_that_position_explains_exactly_leave_no_noise_to_score_by(screens):
+    wells = screens.library(0, 160)
+    wells["closure"] = 0.3 + 0.05 * wells["well"].str[0].map(ord) - 0.01 * wells["well"].str[1:].astype(int)
+    analysis = screens.analyse_wells(wells)
+    assert analysis.tables["hits"]["score"].isna().all()
+    assert analysis.tables["plates"]["set_aside"].str.contains("MAD of zero").all()
+
+
 def test_a_library_needs_no_controls(screens):
     wells = screens.library(0, 80, replicates=1, active=0.05, spoiled=0).query("role == 'sample'")
     plate = screens.analyse_wells(wells).tables["plates"].iloc[0]

@@ -21,7 +21,7 @@ function element(tag, properties, ...children) {
 }
 
 const shown = (format) => (value) => (value === null ? "–" : format(value).replace(/^-/, "−"));
-const fixed = shown((value) => value.toFixed(1));
+const fixed = shown((value) => (Math.round(10 * value) / 10 + 0).toFixed(1));
 const percent = shown((value) => `${Math.round(100 * value)}%`);
 const number = shown((value) =>
   Math.abs(value) >= 1000 ? Math.round(value).toLocaleString("en") : value.toPrecision(3),
