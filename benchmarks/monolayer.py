@@ -44,8 +44,13 @@ def scratched(pattern: Pattern, cells: int, shape: Shape, share: float, rng: Gen
     return points[~in_band(points, shape, share * shape[0], 0)]
 
 
-def size_ratio(pattern: Pattern, kind: str, width: float, spacing: float, rng: Generator) -> float:
-    """Measured over true area of one gap, `width` spacings wide, at a random angle."""
+def size_ratio(
+    pattern: Pattern, kind: str, width: float, spacing: float, rng: Generator, left: float = 0
+) -> float:
+    """Measured over true area of one gap, `width` spacings wide, at a random angle.
+
+    `left` is the share of its cells that stay in it.
+    """
     side = int(max(1000, 25 * spacing))
     shape, angle = (side, side), rng.uniform(0, np.pi)
 
@@ -56,7 +61,8 @@ def size_ratio(pattern: Pattern, kind: str, width: float, spacing: float, rng: G
 
     points = scatter(pattern, shape, spacing, rng)
     probes = (np.indices((300, 300)).reshape(2, -1).T + rng.random((300 * 300, 2))) * side / 300
-    return fraction(points[~cut(points)], shape) / cut(probes).mean()
+    gone = cut(points) & (rng.random(len(points)) >= left if left else True)
+    return fraction(points[~gone], shape) / cut(probes).mean()
 
 
 def bias(repeats: int, rng: Generator) -> Table:
@@ -75,6 +81,17 @@ def bias(repeats: int, rng: Generator) -> Table:
             f"{ratios.std():.1%}",
             f"{(ratios > 0).mean():.0%}",
         )
+
+
+def stragglers(repeats: int, rng: Generator) -> Table:
+    """Bias of the wound's area in an even sheet, by the share of its cells that stay in it."""
+    shares = (0.02, 0.05, 0.1, 0.15)
+    yield "gap", *(f"{share:.0%}" for share in shares)
+    for kind, width in product(("band", "disc"), (6, 12, 24)):
+        ratios = (
+            [size_ratio("even", kind, width, 20, rng, share) for _ in range(repeats)] for share in shares
+        )
+        yield f"{kind}, {width} spacings", *(f"{np.mean(own) - 1:+.0%}" for own in ratios)
 
 
 def sparse(repeats: int, rng: Generator) -> Table:
@@ -177,7 +194,7 @@ def speed(repeats: int, rng: Generator) -> Table:
 
 
 TRIALS: dict[str, Callable[[int, Generator], Table]] = {
-    trial.__name__: trial for trial in (bias, sparse, unscratched, density, simulator, speed)
+    trial.__name__: trial for trial in (bias, stragglers, sparse, unscratched, density, simulator, speed)
 }
 
 

@@ -49,7 +49,8 @@ def run_assay(
     culture.keep(~scratched | (rng.random(len(scratched)) < DEBRIS))
 
     # A well's pace is drawn with its width and density, so that closure varies by as much as was asked.
-    pace = conditions.closure * conditions.width * conditions.density**0.5
+    # The powers undo how closure follows each in this model.
+    pace = conditions.closure**0.9 * conditions.width**1.13 * conditions.density**0.55
     for time_h, hours in zip(settings.times_h, np.diff(settings.times_h, prepend=0), strict=True):
         culture.live(hours, pace)
         points = (culture.points * spacing + rng.normal(0, settings.drift_px, 2)) % shape - 0.5
