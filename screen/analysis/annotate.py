@@ -17,8 +17,10 @@ NOT_MAPPED, NOT_MEASURED, EMPTY = (
 )
 BAD_PLATE = "its plate is set aside: "
 BAD_IMAGES = ("missing", "failed", "saturated", "out_of_focus")
-UNUSABLE = (*BAD_IMAGES, "low_count", "collinear")
+SPARSE = ("low_count", "collinear", "fragmented")
+USABLE = ("ok", "closed", "no_wound", "pass")
 START = {"start_width": ("first_wound_width", "first_wound_fraction"), "start_density": ("first_density",)}
+MAIN_READOUTS = ("closure", "wound_fraction")
 ADJUSTED = ("closure",)
 COUNTS = ("last_n_cells", "n_cells", "cell_count")
 
@@ -95,7 +97,7 @@ def _first_of(numbers: pd.DataFrame, names: tuple[str, ...], positive: bool = Fa
 def _reasons(wells: pd.DataFrame, readout: str) -> np.ndarray:
     status, blank = wells["status"].fillna("ok"), wells["value"].isna()
     # Too few cells spoil a measure of the wound, but not the count itself.
-    unusable = status.isin(BAD_IMAGES if readout.endswith(COUNTS) else UNUSABLE)
+    unusable = ~status.str.casefold().isin(USABLE + (SPARSE if readout.endswith(COUNTS) else ()))
     reasons = [
         (wells["role"] == "empty", EMPTY),
         (wells["source_row"] < 0, NOT_MEASURED),

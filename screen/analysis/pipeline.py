@@ -7,17 +7,16 @@ import pandas as pd
 from pydantic import BaseModel
 
 from screen.analysis import annotate, profiles, quality
-from screen.analysis.annotate import Measured
+from screen.analysis.annotate import MAIN_READOUTS, Measured
 from screen.analysis.classes import classify
 from screen.analysis.columns import TABLES
 from screen.analysis.hits import call_hits
 from screen.analysis.normalise import Normalised, normalise
 from screen.analysis.settings import AnalysisSettings
-from screen.analysis.warnings import warnings
+from screen.analysis.warnings import about_hits, about_wells
 from screen.errors import InputError
 from screen.sheets.headers import plain
 
-MAIN_READOUTS = ("closure", "wound_fraction")
 PAPERS_FEATURES = "normalised_"
 
 
@@ -64,6 +63,7 @@ def analyse(measured: Measured, platemap: pd.DataFrame | None, settings: Analysi
         "validation": classes.validation,
         "neighbours": profiles.nearest_neighbours(wells, scaled, hits.treatments),
     }
+    unused = dropped if len(scaled) and measured.foreign else []
     findings = Findings(
         readout=readout,
         null=hits.null._asdict() if hits.null else None,
@@ -72,9 +72,7 @@ def analyse(measured: Measured, platemap: pd.DataFrame | None, settings: Analysi
         dropped_features=dropped,
         pca_of_density=len(density) > 1,
         explained=explained,
-        warnings=list(
-            warnings(wells, plates, dropped if len(scaled) and measured.foreign else [], platemap is not None)
-        ),
+        warnings=[*about_wells(wells, plates, unused, platemap is not None), *about_hits(hits.treatments)],
         class_note=classes.note,
     )
     return Analysis(_declared(found, wells, layout), findings)

@@ -20,7 +20,7 @@ class AnalysisSettings(Frozen):
     """Adjust closure for the starting width and density."""
     shared_noise: float = Field(default=0.5, ge=0)
     """Noise that replicates share, as a multiple of a well's own, where the screen is too small to fit it."""
-    toxic_below: float = Field(default=0.65, ge=0, le=1)
+    toxic_below: float = Field(default=0.6, ge=0, le=1)
     """A hit with less than this share of the reference's cells, or of its growth, is `toxic`."""
     min_z_prime: float | None = Field(default=None, le=1)
     """Set aside a plate whose robust Z' is below this. By default such a plate is only flagged."""

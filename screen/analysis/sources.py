@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
 
-from screen.analysis.annotate import MAP_COLUMNS, PLACE, Measured, for_plates
+from screen.analysis.annotate import COUNTS, MAIN_READOUTS, MAP_COLUMNS, PLACE, START, Measured, for_plates
 from screen.analysis.store import Request
 from screen.errors import InputError
 from screen.plates.manifest import PLACE_SYNONYMS, read_wells
@@ -20,7 +21,8 @@ from screen.storage import Location, list_stamps
 from screen.tables.files import read_parquet
 from screen.tables.schemas import TABLES
 
-_RENAMEABLE = ("closure", "wound_fraction", "n_cells", "first_n_cells", "first_wound_width", "first_density")
+_UNDERSTOOD = (*MAIN_READOUTS, *COUNTS, "first_n_cells", *chain(*START.values()))
+"""Columns that mean something to the analysis, however a table spells them."""
 _NOT_FEATURES = ("time_h", "n_times", "duration_h", "replicate")
 _BEHAVIOUR = ("closure", "front_speed", "relative_wound_density")
 
@@ -91,8 +93,7 @@ def from_table(path: Path, request: Request) -> tuple[Measured, pd.DataFrame | N
     """Return a table's wells and, if it names their perturbations and no other is given, its plate map."""
     renamed = request.columns
     synonyms = {name: SYNONYMS[name] for name in MAP_COLUMNS} | PLACE_SYNONYMS
-    numeric = [name for name in _RENAMEABLE if name in renamed]
-    sheet = read_sheet(path, (), [*synonyms, "status", *numeric], synonyms, renamed, others=True)
+    sheet = read_sheet(path, (), [*synonyms, "status", *_UNDERSTOOD], synonyms, renamed, others=True)
     if not len(sheet):
         raise InputError(f"{path}: the table has no rows. Add one for each well.")
     places = pd.DataFrame({"well": read_wells(sheet), "plate": sheet.text("plate", path.stem)})
@@ -104,6 +105,7 @@ def from_table(path: Path, request: Request) -> tuple[Measured, pd.DataFrame | N
             f"well {well} of plate {plate} is listed again. Give one row a well, and each replicate plate a "
             "name of its own in a `plate` column.",
         )
+    numeric = [name for name in _UNDERSTOOD if name in sheet]
     numbers = sheet.measurements().reset_index(drop=True)
     blank = [name for name in sheet.others if name not in numbers and (sheet.typed(name) == "").all()]
     numbers = numbers.reindex(columns=[*numbers, *blank]).assign(**{n: sheet.nullable(n) for n in numeric})
@@ -112,7 +114,11 @@ def from_table(path: Path, request: Request) -> tuple[Measured, pd.DataFrame | N
     features = [name for name in numbers if name.casefold() not in _NOT_FEATURES]
     mapped = "perturbation" in sheet and not request.platemap
     own_map = _own_map(sheet, list(numbers), request) if mapped else None
-    return Measured(places, numbers, features, str(path)), own_map
+    # The readout may be asked for by the table's own name.
+    theirs = {
+        renamed[name]: numbers[name] for name in numeric if renamed.get(name, "") == request.analysis.readout
+    }
+    return Measured(places, numbers.assign(**theirs), features, str(path)), own_map
 
 
 def _own_map(sheet: Sheet, measurements: list[str], request: Request) -> pd.DataFrame:

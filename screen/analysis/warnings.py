@@ -10,7 +10,7 @@ SHIFTED = 3.0
 MANY_FAILURES = 0.6
 
 
-def warnings(wells: pd.DataFrame, plates: pd.DataFrame, dropped: list[str], mapped: bool) -> Iterator[str]:
+def about_wells(wells: pd.DataFrame, plates: pd.DataFrame, dropped: list[str], mapped: bool) -> Iterator[str]:
     if not mapped:
         yield "There is no plate map, so each well is a sample of its own. Give one with --platemap."
     for column, verb in (("set_aside", "set aside"), ("warning", "doubtful")):
@@ -32,6 +32,13 @@ def warnings(wells: pd.DataFrame, plates: pd.DataFrame, dropped: list[str], mapp
         )
     if dropped:
         yield f"{_counted(dropped, 'feature')} constant or mostly null, and in no profile: {_some(dropped)}."
+
+
+def about_hits(hits: pd.DataFrame) -> Iterator[str]:
+    if (hits["verdict"] == "slower").any() and hits["cell_ratio"].isna().all():
+        yield "No cell count (`n_cells`) is known, so a hit that is `slower` may be toxic instead."
+    if (hits["hit"] & (hits["role"] == "sample") & (hits["n_wells"] == 1)).any():
+        yield "Some hits rest on one well, which may be a spoiled one. Look at them, and test them again."
 
 
 def _unmeasurable_positions(wells: pd.DataFrame) -> Iterator[str]:

@@ -12,7 +12,6 @@ from screen.errors import InputError
 from screen.simulate.screen import simulate
 from screen.simulate.settings import SimulationSettings
 from screen.storage import remove_tree, storage_errors
-from screen.verbs.analyze import analyze
 from screen.verbs.run import run
 
 log = logging.getLogger(__name__)
@@ -34,11 +33,7 @@ def demo(directory: str | Path, *, client: Client | None = None, **options: Any)
     if not inputs.is_dir():
         with storage_errors(root):
             _simulate(root, inputs)
-    result = run(
-        inputs / "manifest.csv", root, client=client, platemap=inputs / "platemap.csv", diameter=8, **options
-    )
-    analyze(root, platemap=inputs / "platemap.csv")
-    return result
+    return run(inputs / "manifest.csv", root, client=client, platemap=inputs / "platemap.csv", **options)
 
 
 def _simulate(root: Path, inputs: Path) -> None:

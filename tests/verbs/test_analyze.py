@@ -92,6 +92,14 @@ def test_a_table_may_hold_its_own_plate_map(wells, platemap, tmp_path, kind):
         screen.analyze(path, tmp_path / "out")
 
 
+def test_a_tables_own_spelling_of_closure_and_count_is_understood(analyze, wells):
+    table = wells.rename(columns={"closure": "CLOSURE"})
+    assert any("may be toxic" in warning for warning in analyze(table).warnings)
+    table["Objects"] = np.repeat([3000, 3000, 900], 4) + np.arange(12)
+    for readout in (None, "Objects"):
+        assert analyze(table, readout=readout, columns={"n_cells": "Objects"}).hits["verdict"][0] == "toxic"
+
+
 def test_no_well_is_dropped_silently(analyze, wells):
     wells.loc[wells["well"] == "B01", "well"] = "D01"
     wells.loc[wells["well"] == "B02", "closure"] = np.nan
