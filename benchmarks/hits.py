@@ -93,7 +93,7 @@ def published(arguments):
 
 def claim(arguments):
     """The simulator at its defaults, from images, with each plate's wells shuffled."""
-    settings = SimulationSettings(plates=4, wells=48, layout="pilot", shuffle=True, seed=30_000)
+    settings = SimulationSettings(plates=8, wells=96, layout="pilot", shuffle=True, seed=30_000)
     manifest, out = simulate(arguments.scratch / "in", settings), arguments.scratch / "out"
     screen.run(manifest, out)
     layout = pd.read_csv(manifest.with_name("platemap.csv"))
