@@ -194,7 +194,9 @@ def cut_out(example: Example, mask: NDArray, rng: Generator) -> list[tuple[NDArr
             continue
         box = tuple(slice(s.start - 2, s.stop + 2) for s in box)
         cover = mask[box] == label
-        grid = Grid.scaled(cover.shape, WIDTH / example.diameter * rng.lognormal(0, 0.13))
+        # A few giants and dwarfs, as in any culture.
+        growth = rng.lognormal(0, 0.13) * rng.choice((1, 1.9, 0.6), p=(0.92, 0.04, 0.04))
+        grid = Grid.scaled(cover.shape, WIDTH / example.diameter * growth)
         pixels = grid.read(cover * np.maximum(example.image[box] - background, 0) / gain, grid.whole)
         cover = grid.read(cover, grid.whole)
         if cover.sum() > 0.2 * WIDTH**2:
@@ -208,7 +210,7 @@ def crowd(name: str, pieces: Sequence[tuple], rng: Generator, side: int = 160) -
     """Real nuclei from `cut_out`, pasted close together, since real crowded tissue is scarce."""
     border = 6 * int(WIDTH)
     stain, taken = np.zeros((2, side + 2 * border, side + 2 * border), np.float32)
-    overlap, stacking, spread = rng.uniform(0.02, 0.25), rng.random(), rng.uniform(0, 0.35)
+    overlap, stacking, spread = rng.uniform(0.02, 0.25), rng.random(), rng.uniform(0, 0.5)
     points, widths = [], []
     for spot in rng.uniform(border - WIDTH, border + side + WIDTH, (int(log_uniform(rng, 150, 1500)), 2)):
         pixels, cover, centre, width = pieces[rng.integers(len(pieces))]

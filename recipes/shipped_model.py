@@ -35,21 +35,21 @@ from screen.settings import load_settings
 
 RECIPE = Recipe(
     network=NetworkSpec(),
-    steps=50_000,
-    epochs=10,
+    steps=64_000,
+    epochs=8,
     learning_rate=4e-3,
     shares={
         "dsb2018": 0.21,
         "kromp2020": 0.11,
         "crowds": 0.15,
-        "drawn nuclei": 0.11,
-        "outlines": 0.16,
+        "drawn nuclei": 0.09,
+        "outlines": 0.2,
         "mixed": 0.04,
         "drawn cells": 0.03,
-        "whole cells": 0.14,
+        "whole cells": 0.12,
         "empty": 0.05,
     },
-    emphasis={"whole cells": 3.0},
+    emphasis={"whole cells": 2.0},
     credit=(
         "Nuclei labelled by Caicedo et al., Nat Methods 2019 (BBBC038, with fixes collected by K. "
         "Lopuhin) and by "
@@ -59,7 +59,7 @@ RECIPE = Recipe(
     ),
 )
 SCENES = 700
-WHOLE_CELL_WIDTH, WHOLE_CELL_PEAK = 12.0, 14.0
+WHOLE_CELL_WIDTH, WHOLE_CELL_PEAK = 13.0, 17.0
 """In mda231's pixels. A nucleus cannot be placed exactly from its cell, so its peak is made wider."""
 Split = tuple[list[Example], list[Example]]
 """Images to learn from, and images to judge on."""

@@ -123,7 +123,7 @@ class Crops:
         near = (np.abs(points) < side / 2 + 4).all(axis=1) & (abs(octave) <= DETECTED_OCTAVES)
         sigmas = np.full(near.sum(), self.recipe.sigma)
         if example.widths is not None and self.network.rescales:
-            sigmas *= np.clip(example.widths[near] * scale / NETWORK_DIAMETER, 0.8, 1.8)
+            sigmas *= np.clip(example.widths[near] * scale / NETWORK_DIAMETER, 0.9, 2.1)
         return pixels, inside, points[near] + (side - 1) / 2, sigmas, octave
 
     def _zoom(self, example: Example, rng: Generator) -> tuple[float, float]:

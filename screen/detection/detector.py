@@ -14,10 +14,11 @@ from torch.nn import functional as F
 
 from screen.detection.grid import Grid, Plane
 from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
-from screen.detection.levels import TWELVE_BITS, Levels, measure_levels, sample_windows
+from screen.detection.levels import SAMPLE_SIDE, TWELVE_BITS, Levels, measure_levels, sample_windows
 from screen.detection.networks import Network
 from screen.detection.peaks import find_peaks
 from screen.detection.spec import ModelFile, ModelSpec
+from screen.detection.speckles import Despeckled
 from screen.detection.weights import choose_device, has_bfloat16, load_network
 from screen.errors import RunError
 from screen.stopwatch import Stopwatch
@@ -65,22 +66,21 @@ class Detector:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "the CPU"
         return f"{name}, in {str(self.dtype).removeprefix('torch.') if self.autocast else 'float32'}"
 
-    def levels(self, plane: Plane, grid: Grid) -> Levels:
+    def levels(self, plane: Plane, grid: Grid, sample: int = SAMPLE_SIDE) -> Levels:
         """Return the intensity levels that all of an image's tiles share."""
         if self.spec.network.scaling == "12-bit":
             return TWELVE_BITS
         grid = grid.unless_enlarged
-        return measure_levels([grid.read(plane, window) for window in sample_windows(grid.shape)])
+        return measure_levels([grid.read(plane, window) for window in sample_windows(grid.shape, sample)])
 
     def cut(self, plane: Plane, grid: Grid, tile: Tile, levels: Levels | None = None) -> Piece:
         """Read a tile. `levels` may be left out only if the tile is the whole image."""
         with self.stopwatch("rescale"):
+            if grid != grid.unless_enlarged:
+                levels = levels or self.levels(plane, grid)
+                plane = Despeckled(plane, levels.span / 2)
             pixels = grid.read(plane, tile.window)
-            if not levels:
-                reusable = grid == grid.unless_enlarged
-                levels = (
-                    self.levels(pixels, Grid.scaled(grid.shape, 1)) if reusable else self.levels(plane, grid)
-                )
+            levels = levels or self.levels(pixels, Grid.scaled(grid.shape, 1))
         return Piece(pixels, levels, grid, tile)
 
     @torch.inference_mode()

@@ -20,7 +20,7 @@ class Recipe(Frozen):
     seed: int = Field(0, ge=0)
     held_out: float = Field(0.15, gt=0, lt=1)
     """The share of images kept out of training, to choose the weights and the threshold."""
-    sigma: float = Field(1.5, gt=0, le=8)
+    sigma: float = Field(1.3, gt=0, le=8)
     """The deviation of a cell's Gaussian in the belief map, in the network's pixels."""
     loss: Literal["cross-entropy", "squared"] = "cross-entropy"
     optimizer: Literal["muon", "adam"] = "muon"

@@ -12,7 +12,7 @@ from screen.detection.detector import Detector, Piece
 from screen.detection.examples import Example
 from screen.detection.grid import Grid, Plane
 from screen.detection.layout import DEFAULT_TILE
-from screen.detection.levels import measure_levels, sample_windows
+from screen.detection.levels import sample_windows
 from screen.detection.networks import SIZE_OCTAVES, Compact
 from screen.detection.peaks import find_peaks
 from screen.detection.scoring import Tally, match
@@ -62,13 +62,17 @@ def mean_score(detector: Detector, plane: Plane) -> float:
 def size_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:
     """Return an image's cell width and how many cells voted for it.
 
-    The image is tried at each size, and the one with the most evidence wins. A second look, at the
-    size found, refines it.
+    The image is tried at each size, and the one with the most evidence wins. Further looks, at the
+    size found, refine it.
     """
     tried = [d for d in TRIED_DIAMETERS if min(plane.shape) >= 2 * d] or TRIED_DIAMETERS[:1]
     _, diameter, cells = max(_look(detector, plane, diameter) for diameter in tried)
-    if cells:
-        _, diameter, cells = _look(detector, plane, diameter)
+    for _ in range(3):
+        before = diameter
+        if cells:
+            _, diameter, cells = _look(detector, plane, diameter)
+        if abs(diameter / before - 1) < 0.03:
+            break
     return (diameter, cells) if cells else None
 
 
@@ -76,20 +80,18 @@ def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, flo
     """Return the evidence for cells of about `diameter`, their width, and their number.
 
     Evidence is the summed width of the sure cells. By number, nucleoli would outvote their nuclei; by
-    area, a clump would outvote its cells.
+    area, a clump would outvote its cells. It is weighted by contrast, or else the mottle of a background,
+    stretched where it is all that most blocks hold, would outvote a few bright nuclei.
     """
     grid = Grid.scaled(plane.shape, NETWORK_DIAMETER / diameter)
-    windows = sample_windows(grid.shape, SAMPLE_SIDE)
-    pixels = [grid.read(plane, window) for window in windows]
-    levels = measure_levels(pixels) if grid == grid.unless_enlarged else detector.levels(plane, grid)
-    fits, octaves = _votes(
-        detector, [Piece(p, levels, grid, Tile(w, w)) for p, w in zip(pixels, windows, strict=True)]
-    )
+    windows, levels = sample_windows(grid.shape, SAMPLE_SIDE), detector.levels(plane, grid, SAMPLE_SIDE)
+    pieces = [detector.cut(plane, grid, Tile(window, window), levels) for window in windows]
+    fits, octaves = _votes(detector, pieces)
     fits[diameter * 2**octaves < NARROWEST] = 0
     if not fits.sum():
         return 0.0, diameter, 0.0
-    sure, sampled = fits**4, sum(p.size for p in pixels) / np.prod(grid.shape)
-    evidence = float((sure * diameter * 2**octaves).sum() / sampled)
+    sure, sampled = fits**4, sum(piece.pixels.size for piece in pieces) / np.prod(grid.shape)
+    evidence = float((sure * diameter * 2**octaves).sum() / sampled) * levels.span**2
     return evidence, diameter * 2 ** float(np.average(octaves, weights=fits**2)), float(fits.sum())
 
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from screen.detection.grid import Grid
+from screen.detection.speckles import Despeckled
 
 
 def slow_resize(image, shape):
@@ -27,3 +29,12 @@ def test_a_window_equals_the_whole_and_positions_map_back(scale):
     positions = np.column_stack([np.arange(5, 20), np.full(15, 3)])
     assert grid.read(rows, window)[:, 0] == pytest.approx(grid.to_source(positions)[:, 0], abs=0.05)
     assert grid.from_source(grid.to_source(positions)) == pytest.approx(positions)
+
+
+def test_despeckling_is_a_rank_filter_whatever_the_window():
+    image = np.random.default_rng(2).integers(0, 999, (23, 31), np.uint16)
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
+    second = ndimage.rank_filter(image, -2, footprint=ring, mode="mirror")
+    slow = np.where(image > second + 50, second, image)
+    for window in (np.s_[0:23, 0:31], np.s_[1:9, 20:31]):
+        assert np.array_equal(Despeckled(image, 50)[window], slow[window])
