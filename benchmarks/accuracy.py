@@ -27,8 +27,8 @@ from screen.detection.scoring import Tally, match
 from screen.detection.sizing import estimate_diameter
 from screen.detection.spec import read_model
 from screen.plates.images import read_image
-from screen.simulate.render import photograph, render
-from screen.simulate.stains import Junctions, paint_junctions
+from screen.simulation.render import photograph, render
+from screen.simulation.stains import Junctions, paint_junctions
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "recipes"))
 from scenes import scatter

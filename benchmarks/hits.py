@@ -19,8 +19,8 @@ from published_screens import read_idr0028, read_kcviab
 from synthetic_screens import NOISE, analyse_wells, library, tally
 
 import screen
-from screen.simulate.screen import simulate
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.screen import simulate
+from screen.simulation.settings import SimulationSettings
 
 OFFLINE = [
     "--disable-quic",

@@ -24,7 +24,7 @@ from screen.plates.exports import read_exports
 from screen.plates.planes import StoredPlane
 from screen.plates.plate import Plate
 from screen.plates.wells import numbered_well, well_position
-from screen.simulate.render import render
+from screen.simulation.render import render
 
 SHAPE = (512, 1392)
 RECORD = (

@@ -16,11 +16,11 @@ from numpy.random import Generator
 from screen.monolayer.frames import Field, Frame
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.well import WellMeasures, measure_well
-from screen.simulate.assay import run_assay
-from screen.simulate.layout import lay_out
-from screen.simulate.mechanisms import MECHANISMS
-from screen.simulate.patterns import Pattern, Shape, in_band, in_disc, scatter
-from screen.simulate.settings import SimulationSettings, Spreads
+from screen.simulation.assay import run_assay
+from screen.simulation.layout import lay_out
+from screen.simulation.mechanisms import MECHANISMS
+from screen.simulation.patterns import Pattern, Shape, in_band, in_disc, scatter
+from screen.simulation.settings import SimulationSettings, Spreads
 
 Table = Iterator[Sequence[object]]
 FIELD = (512, 1392)

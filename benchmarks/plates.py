@@ -8,7 +8,7 @@ import pandas as pd
 import tifffile
 
 from screen.plates.wells import row_name
-from screen.simulate.render import render
+from screen.simulation.render import render
 from screen.storage import locate
 
 

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from screen.detection.examples import Example
 from screen.detection.grid import Grid
-from screen.simulate.render import WHOLE_CELLS, photograph
-from screen.simulate.stains import Blobs, Junctions, paint_blobs, paint_junctions, smooth_noise
+from screen.simulation.render import WHOLE_CELLS, photograph
+from screen.simulation.stains import Blobs, Junctions, paint_blobs, paint_junctions, smooth_noise
 
 WIDTH = 14.0
 """The cell width at which scenes are drawn. Training shrinks them, as a detector does a real image."""
@@ -195,11 +195,11 @@ def cut_out(example: Example, mask: NDArray, rng: Generator) -> list[tuple[NDArr
         box = tuple(slice(s.start - 2, s.stop + 2) for s in box)
         cover = mask[box] == label
         # A few giants and dwarfs, as in any culture.
-        growth = rng.lognormal(0, 0.13) * rng.choice((1, 1.9, 0.6), p=(0.92, 0.04, 0.04))
+        growth = rng.lognormal(0, 0.13) * rng.choice((1, 1.9, 0.6), p=(0.87, 0.04, 0.09))
         grid = Grid.scaled(cover.shape, WIDTH / example.diameter * growth)
         pixels = grid.read(cover * np.maximum(example.image[box] - background, 0) / gain, grid.whole)
         cover = grid.read(cover, grid.whole)
-        if cover.sum() > 0.2 * WIDTH**2:
+        if cover.sum() > 0.12 * WIDTH**2:
             pieces.append(
                 (pixels, cover, np.array(ndimage.center_of_mass(cover)), 2 * np.sqrt(cover.sum() / np.pi))
             )
@@ -210,7 +210,7 @@ def crowd(name: str, pieces: Sequence[tuple], rng: Generator, side: int = 160) -
     """Real nuclei from `cut_out`, pasted close together, since real crowded tissue is scarce."""
     border = 6 * int(WIDTH)
     stain, taken = np.zeros((2, side + 2 * border, side + 2 * border), np.float32)
-    overlap, stacking, spread = rng.uniform(0.02, 0.25), rng.random(), rng.uniform(0, 0.5)
+    overlap, stacking, spread = rng.uniform(0.02, 0.32), rng.random(), rng.uniform(0, 0.5)
     points, widths = [], []
     for spot in rng.uniform(border - WIDTH, border + side + WIDTH, (int(log_uniform(rng, 150, 1500)), 2)):
         pixels, cover, centre, width = pieces[rng.integers(len(pieces))]
@@ -225,7 +225,7 @@ def crowd(name: str, pieces: Sequence[tuple], rng: Generator, side: int = 160) -
         y, x = (spot - centre).astype(int)
         box = np.s_[y : y + cover.shape[0], x : x + cover.shape[1]]
         if taken[box].shape != cover.shape or (taken[box] * cover).sum() > overlap * min(
-            cover.sum(), WIDTH**2
+            cover.sum(), 0.7 * WIDTH**2
         ):
             continue
         light = pixels * rng.lognormal(0, spread)

@@ -10,11 +10,16 @@ from screen.errors import InputError, RunError, UnreadableImages
 
 if TYPE_CHECKING:
     from screen.plates.labelled import open_plate
+    from screen.verbs.analyze import analyze
+    from screen.verbs.demo import demo
     from screen.verbs.detect import detect
     from screen.verbs.importing import import_plates
     from screen.verbs.measure import measure
+    from screen.verbs.platemap import platemap
     from screen.verbs.query import query, status
+    from screen.verbs.report import report
     from screen.verbs.run import run
+    from screen.verbs.simulate import simulate
     from screen.verbs.train import evaluate, train
 
 _HOMES = {
@@ -29,6 +34,7 @@ _HOMES = {
     "query": "verbs.query",
     "report": "verbs.report",
     "run": "verbs.run",
+    "simulate": "verbs.simulate",
     "status": "verbs.query",
     "train": "verbs.train",
 }
@@ -36,13 +42,18 @@ __all__ = [
     "InputError",
     "RunError",
     "UnreadableImages",
+    "analyze",
+    "demo",
     "detect",
     "evaluate",
     "import_plates",
     "measure",
     "open_plate",
+    "platemap",
     "query",
+    "report",
     "run",
+    "simulate",
     "status",
     "train",
 ]

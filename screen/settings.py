@@ -14,6 +14,7 @@ from screen.errors import InputError
 from screen.frozen import Frozen
 from screen.monolayer.settings import MonolayerSettings
 from screen.plates.settings import Controls
+from screen.simulation.settings import SimulationSettings
 
 
 class Settings(Frozen):
@@ -49,6 +50,7 @@ class Settings(Frozen):
     monolayer: MonolayerSettings = MonolayerSettings()
     analysis: AnalysisSettings = AnalysisSettings()
     train: Recipe = Recipe()
+    simulate: SimulationSettings = SimulationSettings()
 
 
 def load_settings(config: str | Path | None, options: dict[str, Any]) -> Settings:

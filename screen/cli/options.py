@@ -53,7 +53,7 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
             raise InputError(
                 f"--column {pair}: write our name and then the table's, as in --column well=well_position."
             )
-    renamed = {"columns": dict(pair.split("=", 1) for pair in pairs)}
+    renamed = {"columns": dict(pair.split("=", 1) for pair in pairs)} if "columns" in arguments else {}
     return {name: value for name, value in (arguments | renamed).items() if name != "style"}
 
 

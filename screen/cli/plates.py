@@ -1,6 +1,7 @@
 """Commands that make plates and their maps."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
@@ -42,3 +43,23 @@ def platemap(
     table = screen.platemap(**o.given(locals()))
     if out is None:
         o.show(table, "csv")
+
+
+@app.command()
+def simulate(
+    directory: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    plates: Annotated[int | None, Option(metavar="N", help="How many plates.  [default: 2]")] = None,
+    wells: Annotated[int | None, Option(metavar="N", help="Wells on each plate.  [default: 96]")] = None,
+    stain: Annotated[
+        Literal["nuclei", "outlines", "cells", "mixed"] | None,
+        Option(help="What the images show.  [default: nuclei]"),
+    ] = None,
+    points_only: Annotated[
+        bool | None, Option("--points-only", help="Write the centres, and no images.")
+    ] = None,
+    shuffle: Annotated[bool | None, Option("--shuffle", help="Give each plate a layout of its own.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For all that is random.  [default: 0]")] = None,
+    config: o.Config = None,
+) -> None:
+    """Write a simulated scratch screen, with its plate map and its truth."""
+    print(screen.simulate(**o.given(locals())))

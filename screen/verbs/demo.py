@@ -9,8 +9,8 @@ from distributed import Client
 from screen.engine.execute import Result
 from screen.engine.folder import RunFolder
 from screen.errors import InputError
-from screen.simulate.screen import simulate
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.screen import simulate
+from screen.simulation.settings import SimulationSettings
 from screen.storage import remove_tree, storage_errors
 from screen.verbs.run import run
 

@@ -11,7 +11,7 @@ from screen.detection.networks import build_network
 from screen.detection.scoring import match
 from screen.detection.sizing import estimate_diameter
 from screen.detection.spec import SHIPPED, ModelSpec, NetworkSpec, PeakSpec, read_model
-from screen.simulate.render import render
+from screen.simulation.render import render
 
 SHAPE = (301, 417)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from screen.simulate.patterns import in_band, in_disc, scatter
+from screen.simulation.patterns import in_band, in_disc, scatter
 
 SHAPE = (500, 900)
 

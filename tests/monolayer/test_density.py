@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from screen.simulate.patterns import in_band, scatter
+from screen.simulation.patterns import in_band, scatter
 
 SHAPE, WIDTH, SPACING = (400, 1000), 140, 14
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from screen.monolayer.neighbours import neighbour_distances
-from screen.simulate.patterns import in_band, scatter
+from screen.simulation.patterns import in_band, scatter
 
 SHAPE = (400, 700)
 LAYOUTS = {

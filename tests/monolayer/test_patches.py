@@ -4,7 +4,7 @@ import pytest
 from screen.monolayer.frames import Field, Frame
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.well import measure_well
-from screen.simulate.patterns import in_band, scatter
+from screen.simulation.patterns import in_band, scatter
 
 WELL = (600, 800)
 

@@ -5,8 +5,8 @@ from scipy import ndimage
 from screen.monolayer.quality import assess
 from screen.monolayer.settings import MonolayerSettings
 from screen.plates.images import read_image
-from screen.simulate.patterns import in_band, scatter
-from screen.simulate.render import render
+from screen.simulation.patterns import in_band, scatter
+from screen.simulation.render import render
 
 SHAPE, LIMITS = (300, 500), MonolayerSettings()
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.spatial import Voronoi
 
-from screen.simulate.patterns import in_band, scatter
+from screen.simulation.patterns import in_band, scatter
 
 SHAPE = (500, 700)
 

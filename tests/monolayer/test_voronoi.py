@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import ConvexHull, KDTree, Voronoi
 
 from screen.monolayer import voronoi
-from screen.simulate.patterns import in_band, in_disc, scatter
+from screen.simulation.patterns import in_band, in_disc, scatter
 
 SHAPE = (400, 600)
 

@@ -7,7 +7,7 @@ from screen.monolayer.frames import Field, Frame
 from screen.monolayer.quality import ImageQuality
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.well import measure_well
-from screen.simulate.patterns import in_band, scatter
+from screen.simulation.patterns import in_band, scatter
 
 SHAPE = (600, 800)
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.measure import points_in_poly
 
-from screen.simulate.patterns import in_band, in_disc, scatter
+from screen.simulation.patterns import in_band, in_disc, scatter
 
 FIELD, SQUARE = (512, 1392), (800, 800)
 

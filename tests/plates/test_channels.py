@@ -10,7 +10,7 @@ import screen
 from screen import InputError
 from screen.plates.channels import Clues, choose_channel
 from screen.settings import Settings
-from screen.simulate.render import render
+from screen.simulation.render import render
 from screen.verbs.importing import plate_traits, read_inputs
 
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from screen import InputError
 from screen.plates.images import read_image, read_labels
-from screen.simulate.render import render
+from screen.simulation.render import render
 
 GREY = np.random.default_rng(0).integers(0, 256, (20, 30), np.uint8)
 RAMP = np.tile(np.arange(256, dtype=np.uint16) * 257, (3, 1))

@@ -9,7 +9,7 @@ from screen.detection.sizing import mean_score
 from screen.detection.spec import read_model
 from screen.detection.weights import load_network, save_model
 from screen.plates.images import list_images, read_image
-from screen.simulate.render import render
+from screen.simulation.render import render
 from screen.transmitted.recognise import look_of
 from screen.transmitted.texture import covered_probes
 

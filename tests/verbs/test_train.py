@@ -6,7 +6,7 @@ from plates import monolayer
 
 import screen
 from screen.labelled import read_labelled
-from screen.simulate.render import render
+from screen.simulation.render import render
 
 SHAPE = (150, 230)
 

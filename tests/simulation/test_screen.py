@@ -3,8 +3,8 @@ import pytest
 import tifffile
 
 from screen.errors import InputError
-from screen.simulate.screen import simulate
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.screen import simulate
+from screen.simulation.settings import SimulationSettings
 
 SMALL = {"plates": 1, "wells": 2, "shape": (160, 200)}
 

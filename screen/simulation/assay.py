@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from screen.simulate.culture import Culture
-from screen.simulate.mechanisms import Mechanism
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.culture import Culture
+from screen.simulation.mechanisms import Mechanism
+from screen.simulation.settings import SimulationSettings
 
 SETTLING_H = 4
 RAGGEDNESS = 0.5

@@ -7,9 +7,9 @@ from itertools import cycle
 import numpy as np
 
 from screen.plates.wells import row_name
-from screen.simulate.assay import Conditions
-from screen.simulate.mechanisms import MECHANISMS
-from screen.simulate.settings import SimulationSettings, Spreads
+from screen.simulation.assay import Conditions
+from screen.simulation.mechanisms import MECHANISMS
+from screen.simulation.settings import SimulationSettings, Spreads
 
 FORMATS = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24))
 CONTROL_ROWS = ("mock", "untreated", "toxic", "weak_protrusion", "weak_adhesion", "mock", "untreated", "mock")

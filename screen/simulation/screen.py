@@ -10,11 +10,11 @@ import numpy as np
 import tifffile
 
 from screen.errors import InputError
-from screen.simulate.assay import Snapshot, run_assay
-from screen.simulate.layout import Well, lay_out
-from screen.simulate.mechanisms import MECHANISMS
-from screen.simulate.render import render
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.assay import Snapshot, run_assay
+from screen.simulation.layout import Well, lay_out
+from screen.simulation.mechanisms import MECHANISMS
+from screen.simulation.render import render
+from screen.simulation.settings import SimulationSettings
 
 POINTS = ("plate", "well", "time_h", "y", "x")
 MANIFEST = ("path", "plate", "well", "time_h")

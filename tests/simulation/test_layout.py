@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from screen.simulate.layout import lay_out
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.layout import lay_out
+from screen.simulation.settings import SimulationSettings
 
 
 def wells(**settings):

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from screen.simulate.stains import (
+from screen.simulation.stains import (
     Blobs,
     Junctions,
     Shape,

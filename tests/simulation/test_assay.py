@@ -4,9 +4,9 @@ import pytest
 from screen.monolayer.frames import Field, Frame
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.well import measure_well
-from screen.simulate.assay import Conditions, run_assay
-from screen.simulate.mechanisms import MECHANISMS, Mechanism
-from screen.simulate.settings import SimulationSettings
+from screen.simulation.assay import Conditions, run_assay
+from screen.simulation.mechanisms import MECHANISMS, Mechanism
+from screen.simulation.settings import SimulationSettings
 
 
 def grow(mechanism, seed=0, conditions=None, **settings):

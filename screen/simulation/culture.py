@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
-from screen.simulate.mechanisms import Mechanism
+from screen.simulation.mechanisms import Mechanism
 
 STEPS_AN_HOUR = 3
 REACH = 1.7
