@@ -34,7 +34,7 @@ monolayer:            # docs/measures.md
   normalise: bounded
   expected_neighbours: side_weighted
   change: log_ratio
-  max_saturated: 0.5
+  max_saturated: 0.4
   max_blur: 0.47
 
 analysis:             # docs/statistics.md

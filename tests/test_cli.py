@@ -53,3 +53,28 @@ def imported_by(statement):
 def test_help_imports_nothing_heavy_and_a_client_needs_no_torch():
     assert not imported_by("import screen.cli") & {"numpy", "pandas", "torch", "distributed", "pydantic"}
     assert not imported_by("import screen.verbs.run") & {"torch", "sklearn", "matplotlib"}
+
+
+def test_simulated_points_are_measured_and_analysed(command, client, tmp_path):
+    (config := tmp_path / "s.yaml").write_text("simulate: {shape: [256, 400], wells: 99}")
+    made = command(
+        "simulate", tmp_path / "sim", "--plates", 1, "--wells", 18, "--points-only", "--config", config
+    )
+    assert made.stdout.strip() == str(tmp_path / "sim" / "points.csv"), made.stderr
+    options = (
+        "--shape",
+        256,
+        400,
+        "--platemap",
+        tmp_path / "sim/platemap.csv",
+        "--scheduler",
+        client.scheduler.address,
+    )
+    measured = command("measure", made.stdout.strip(), "-o", tmp_path / "out", *options)
+    assert measured.returncode == 0, measured.stderr
+    assert (tmp_path / "out" / "report.html").exists()
+    with (tmp_path / "sim/platemap.csv").open("a") as platemap:
+        platemap.write("\n")
+    asked = command("query", tmp_path / "out", "select count(*) n from scores", "--format", "csv")
+    assert asked.stdout == "n\n18\n"
+    assert "changed since the hits were scored" in asked.stderr

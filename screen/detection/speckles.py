@@ -23,7 +23,7 @@ class Despeckled:
             slice(max(r.start - 1, 0), min(r.stop + 1, n)) for r, n in zip(region, self.shape, strict=True)
         )
         lacking = [(1 - r.start + w.start, 1 - w.stop + r.stop) for r, w in zip(region, wider, strict=True)]
-        padded = np.pad(self.plane[wider], lacking, mode="reflect")  # type: ignore[call-overload]
+        padded = np.pad(self.plane[wider], lacking, mode="reflect")
         rows, columns = (length - 2 for length in padded.shape)
         around = [padded[y : y + rows, x : x + columns] for y, x in product(range(3), repeat=2)]
         pixels = around.pop(4)

@@ -60,6 +60,8 @@ class _Lease:
     def take(self) -> None:
         if other := self._read():
             self._outlast(other)
+        # A folder copied from a disk brings an empty lock file with it.
+        if other or self._is_empty():
             self.path.unlink(missing_ok=True)
         try:
             self._write("create")
@@ -103,9 +105,14 @@ class _Lease:
 
     def _read(self) -> dict[str, Any]:
         try:
-            return json.loads(self.path.read_bytes())
+            return json.loads(self.path.read_bytes() or b"{}")
         except FileNotFoundError:
             return {}
+
+    def _is_empty(self) -> bool:
+        with suppress(FileNotFoundError):
+            return not self.path.read_bytes()
+        return False
 
     def _write(self, mode: str) -> None:
         assert not isinstance(self.path, Path)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from screen.analysis import columns as analysis
+from screen.analysis import store
 from screen.engine.folder import RunFolder
 from screen.storage import Where, locate, storage_errors
 from screen.tables.schemas import TABLES
+from screen.verbs.analyze import is_current
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,4 +57,7 @@ def query(out: Where, sql: str) -> "pd.DataFrame":
     if pending := status(out).pending:
         log.warning("The run is unfinished: %s wells are not in the tables yet.", f"{len(pending):,}")
     with storage_errors(folder := locate(out)):
+        stored = store.recall(folder)
+        if stored.made_from and not is_current(RunFolder(folder), stored):
+            log.warning("The wells or the plate map have changed since the hits were scored. Run `analyze`.")
         return run_sql(folder, [*TABLES, *analysis.TABLES], sql)

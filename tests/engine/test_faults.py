@@ -70,6 +70,9 @@ def test_a_live_lease_blocks_and_a_dead_one_from_another_host_does_not(on_s3, mo
     monkeypatch.setattr(lock, "EXPIRY_SECONDS", 2)
     folder = locate("s3://screens/leased")
     stranger = json.dumps({"id": "other", "host": "elsewhere", "pid": 1}).encode()
+    (folder / lock.LOCK).write_bytes(b"")
+    with lock.locked(folder):
+        pass
     (folder / lock.LOCK).write_bytes(stranger)
     with lock.locked(folder) as still_held:
         with pytest.raises(screen.InputError, match="another run is writing"), lock.locked(folder):
