@@ -1,11 +1,13 @@
 """Simulated training images for the shipped detector, with exact labels."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from PIL import Image
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -162,25 +164,37 @@ def mixed(name: str, rng: Generator, side: int = 224) -> Example:
 
 
 def empty(name: str, rng: Generator, side: int = 128) -> Example:
-    """A well with no cells: flat, shaded or cut by the well's wall, under any camera's noise."""
-    light = (
-        log_uniform(rng, 0.1, 300)
-        * smooth_noise((side, side), rng.uniform(50, 300), rng)
-        * (rng.random() < 0.6)
-    )
-    if rng.random() < 0.25:
-        wall = smooth_noise((side, side), 200, rng)
-        light = light + log_uniform(rng, 3, 300) * np.tanh(
-            log_uniform(rng, 10, 300) * (wall - np.median(wall))
-        )
-    noise = ndimage.gaussian_filter(rng.standard_normal((side, side)), max(0, rng.uniform(-1.5, 1.0)))
-    image = light + noise / noise.std() * log_uniform(rng, 0.15, 5)
-    if rng.random() < 0.2:
-        image = rng.poisson(log_uniform(rng, 0.005, 3), (side, side))
-    if rng.random() < 0.25:
+    """A well with no cells, or a few: flat, shaded or cut by its wall, under any noise and filter."""
+    shape, diameter = (side, side), rng.choice((4.0, 4.0, 5.0, 6.0, 8.0, 8.0, 8.0, 11.0))
+    light = log_uniform(rng, 0.1, 100) * smooth_noise(shape, rng.uniform(50, 300), rng) * (rng.random() < 0.4)
+    if rng.random() < 0.15:
+        wall = smooth_noise(shape, 200, rng)
+        light += log_uniform(rng, 3, 300) * np.tanh(log_uniform(rng, 10, 300) * (wall - np.median(wall)))
+    deviation = log_uniform(rng, 0.3, 8)
+    noise = deviation * rng.standard_normal(shape)
+    if rng.random() < 0.15:
+        noise = rng.poisson(log_uniform(rng, 0.005, 3), shape)
+        deviation = max(noise.std(), 0.5)
+    points = rng.uniform(0, side - 1, (rng.integers(1, 5) if diameter > 4 and rng.random() < 0.3 else 0, 2))
+    few = paint_blobs(points, np.full(len(points), diameter), shape, Blobs(), rng)
+    image = _filter(light + noise + deviation * log_uniform(rng, 6, 100) * few, rng)
+    if rng.random() < 0.15:
         image = np.maximum(image, np.quantile(image, rng.uniform(0.3, 0.97)))
-    diameter = rng.choice((4.0, 4.0, 5.0, 8.0, 8.0))
-    return Example(name, np.rint(image).astype(np.float32), np.zeros((0, 2)), diameter, stain="empty")
+    return Example(name, np.rint(image).astype(np.float32), points, diameter, stain="empty")
+
+
+def _filter(image: NDArray, rng: Generator) -> NDArray:
+    """Denoising, registration and compression all turn noise into blobs."""
+    match rng.choice(("none", "blur", "median", "jpeg"), p=(0.35, 0.25, 0.12, 0.28)):
+        case "blur":
+            return ndimage.gaussian_filter(image, rng.uniform(0.4, 1.5))
+        case "median":
+            return ndimage.median_filter(image, 3)
+        case "jpeg":
+            grey = np.clip(np.rint(image - image.min()), 0, 255).astype(np.uint8)
+            Image.fromarray(grey).save(buffer := io.BytesIO(), "JPEG", quality=int(rng.integers(50, 96)))
+            return np.asarray(Image.open(buffer), float)
+    return image
 
 
 def cut_out(example: Example, mask: NDArray, rng: Generator) -> list[tuple[NDArray, NDArray, NDArray, float]]:

@@ -35,19 +35,19 @@ from screen.settings import load_settings
 
 RECIPE = Recipe(
     network=NetworkSpec(),
-    steps=64_000,
+    steps=56_000,
     epochs=8,
     learning_rate=4e-3,
     shares={
         "dsb2018": 0.21,
         "kromp2020": 0.11,
-        "crowds": 0.15,
-        "drawn nuclei": 0.09,
-        "outlines": 0.2,
+        "crowds": 0.14,
+        "drawn nuclei": 0.08,
+        "outlines": 0.19,
         "mixed": 0.04,
         "drawn cells": 0.03,
         "whole cells": 0.12,
-        "empty": 0.05,
+        "empty": 0.08,
     },
     emphasis={"whole cells": 2.0},
     credit=(
@@ -74,7 +74,7 @@ def training_nuclei(folder: Path) -> Iterator[tuple[Example, NDArray]]:
 
 
 def nuclei_and_scenes(data: Path, count: int) -> Split:
-    """Return real nuclei, and about `7 * count` simulated scenes."""
+    """Return real nuclei, and about `9 * count` simulated scenes."""
     real = [pair for name in ("dsb2018", "kromp2020") for pair in training_nuclei(data / "nuclei" / name)]
     masks, rng = {example.name: mask for example, mask in real}, np.random.default_rng(0)
     learn, judge = hold_out([example for example, _ in real], RECIPE.held_out, seed=0)
@@ -89,8 +89,9 @@ def nuclei_and_scenes(data: Path, count: int) -> Split:
             learn.append(scenes.crowd(f"crowd {n} {k}", [piece for i in chosen for piece in piles[i]], rng))
             learn.append(scenes.outlines(f"outlines {n} {k}", rng))
         learn.append(scenes.nuclei(f"nuclei {n}", rng))
+        learn += [scenes.empty(f"empty {n} {k}", rng) for k in range(2)]
         if n % 2:
-            kinds = scenes.tissue, scenes.mixed, scenes.whole_cells, scenes.empty
+            kinds = scenes.tissue, scenes.mixed, scenes.whole_cells
             learn += [draw(f"{draw.__name__} {n}", rng) for draw in kinds]
         if n % 6 == 0:
             learn.append(scenes.outlines(f"close-up {n}", rng, rng.uniform(45, 110), side=448))
@@ -146,12 +147,12 @@ def main() -> None:
     )
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    keep_freed_memory()
+    keep_freed_memory(4096)
     torch.set_num_threads(1)
     if options.paper:
         config = Path(__file__).parents[1] / "configs" / "deepscratch-paper.yaml"
         recipe = load_settings(
-            config, {"train": {"steps": options.paper, "epochs": 6, "credit": RECIPE.credit}}
+            config, {"train": {"steps": options.paper, "epochs": 5, "credit": RECIPE.credit}}
         ).train
         used = ("dsb2018", "kromp2020", "outlines", "mixed")
         learn, judge = (

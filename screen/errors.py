@@ -16,11 +16,11 @@ class RunError(RuntimeError):
 
 
 class UnreadableImages(Exception):
-    """An import finished, but without some images. The command line exits with status 3."""
+    """An import or a detection finished, but without some images. The command line exits with status 3."""
 
     def __init__(self, problems: list[str]) -> None:
         super().__init__(problems)
         self.problems = problems
 
     def __str__(self) -> str:
-        return "\n".join([f"{len(self.problems)} of the images could not be imported:", *self.problems[:10]])
+        return "\n".join([f"{len(self.problems)} of the images could not be read:", *self.problems[:10]])

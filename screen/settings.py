@@ -72,7 +72,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: settings are lines of `name: value`. See configs/example.yaml.")
     for name in ("model", "platemap"):
         if isinstance(stored.get(name), str):
-            stored[name] = path.parent / stored[name]
+            stored[name] = path.parent / Path(stored[name]).expanduser()
     return {
         name: value
         for name, value in stored.items()

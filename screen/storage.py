@@ -27,7 +27,7 @@ def locate(where: Where) -> Location:
     """Return an absolute `Path`, or a `UPath` for a URL."""
     text = str(where)
     if "://" not in text:
-        return Path(text).resolve()
+        return Path(text).expanduser().resolve()
     for url in map(urlsplit, text.split("::")):
         if url.password or url.query:
             raise InputError(

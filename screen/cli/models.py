@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import screen
+from screen.allocator import keep_freed_memory
 from screen.cli import options as o
 
 app = Typer()
@@ -22,6 +23,7 @@ def detect(
     config: o.Config = None,
     model: o.Model = None,
     diameter: o.Diameter = None,
+    channel: o.Channel = None,
     contrast: o.Contrast = None,
     tile: o.Tile = None,
     device: o.Device = None,
@@ -50,6 +52,7 @@ def train(
 ) -> None:
     """Fine-tune a detector on your own dots or masks. Run it again to resume."""
     del task
+    keep_freed_memory(4096)
     screen.train(**o.given(locals()))
 
 

@@ -67,7 +67,12 @@ def show(table: "pd.DataFrame", style: str) -> None:
     else:
         shown = table.astype(object).where(table.notna(), "null")
         print(
-            shown.map(lambda value: f"{value:.6g}" if isinstance(value, float) else value).to_string(
+            shown.map(lambda value: _number(value) if isinstance(value, float) else value).to_string(
                 index=False
             )
         )
+
+
+def _number(value: float) -> str:
+    """DuckDB gives a sum of integers as a float, and that is not to be rounded."""
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e16 else f"{value:.6g}"

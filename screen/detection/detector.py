@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -25,7 +26,6 @@ from screen.stopwatch import Stopwatch
 from screen.tiling import Tile
 
 log = logging.getLogger(__name__)
-GPU_BATCH_PIXELS = 2**24
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class Piece:
 
 
 class Detector:
+    gpu_batch_pixels = 2**24
+    """What the card has room for, as far as this process has learnt."""
+
     def __init__(self, network: Network, spec: ModelSpec, device: torch.device, exact: bool = False) -> None:
         """With `exact`, compute in float32 even where the device has a faster 16-bit format."""
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -47,7 +50,7 @@ class Detector:
         self.autocast = not exact and (on_gpu or has_bfloat16(device))
         self.dtype = torch.float16 if on_gpu else torch.bfloat16
         # A CPU is fastest on one image at a time, which stays in its cache.
-        self.batch_pixels = GPU_BATCH_PIXELS if on_gpu else 0
+        self.batch_pixels = Detector.gpu_batch_pixels if on_gpu else 0
 
     @classmethod
     def load(cls, model: ModelFile, device: str = "auto", exact: bool = False) -> "Detector":
@@ -99,6 +102,7 @@ class Detector:
                         "The GPU has too little free memory for one tile. Lower --tile."
                     ) from error
                 self.batch_pixels = len(batch) // 2 * first.size
+                Detector.gpu_batch_pixels = min(Detector.gpu_batch_pixels, self.batch_pixels)
                 log.warning("The GPU ran out of memory, so batches are now %d images.", len(batch) // 2)
         return cells
 
@@ -111,8 +115,14 @@ class Detector:
         with self.stopwatch("peaks"):
             return self._cells(maps, batch)
 
-    def precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.autocast)
+    @contextmanager
+    def precision(self) -> Iterator[None]:
+        with ExitStack() as modes:
+            modes.enter_context(torch.autocast(self.device.type, self.dtype, enabled=self.autocast))
+            if self.device.type == "cuda":
+                # By default, cuDNN's float32 has only the 10 bits of a float16's mantissa.
+                modes.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            yield
 
     def inputs(self, batch: Sequence[Piece]) -> Tensor:
         """Return the network's input: scaled, and padded with background to a multiple of its stride."""

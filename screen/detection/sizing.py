@@ -56,7 +56,7 @@ def mean_score(detector: Detector, plane: Plane) -> float:
     pixels = plane[middle(plane.shape, DEFAULT_TILE)]
     size = size_one(detector, pixels) if detector.spec.network.rescales else None
     scores = detector.detect(pixels, size and size[0]).scores
-    return float(scores.mean()) if len(scores) else 0.0
+    return float(scores.mean()) if len(scores) >= 20 else 0.0
 
 
 def size_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:

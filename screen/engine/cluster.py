@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from time import monotonic, sleep
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, Future, KilledWorker, Security
 from distributed import TimeoutError as StillRunning
@@ -18,7 +18,6 @@ from screen.errors import InputError, RunError
 from screen.settings import Settings
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 LOOK_EVERY_SECONDS = 2.0
 
 
@@ -38,6 +37,7 @@ class Pools:
         """`promised` names the resources of workers still to join. `upkeep` hears who is there."""
         self.client, self._patience, self._resources, self._upkeep = client, patience, set(promised), upkeep
         self._workers: list[dict[str, Any]] = []
+        self.names: set[str] = set()
         self._looked, self._served = -LOOK_EVERY_SECONDS, monotonic()
 
     @property
@@ -72,7 +72,7 @@ class Pools:
             if self.client.status != "running":
                 raise CommClosedError
             self._workers = list(self.client.scheduler_info(n_workers=-1)["workers"].values())
-            self._looked = monotonic()
+            self._looked, self.names = monotonic(), {worker["name"] for worker in self._workers}
             if self._upkeep:
                 self._upkeep([str(worker["name"]) for worker in self._workers])
         present = {name for worker in self._workers for name in worker["resources"]} & {"GPU", "CPU"}
@@ -99,9 +99,9 @@ class Pools:
                     return future.result()
                 self.watch()
 
-    def detect_once(self, task: Callable[..., T], *arguments: Any) -> T:
-        """Run one task where the network runs, and return its result."""
-        return self.result(self.client.submit(task, *arguments, pure=False, **self.detecting))
+    def ask(self, task: Callable, *arguments: Any) -> Future:
+        """Submit one task where the network runs, ahead of the work in hand."""
+        return self.client.submit(task, *arguments, pure=False, priority=1000, **self.detecting)
 
     def describe(self) -> str:
         pinned = sum("GPU" in worker["resources"] for worker in self._workers)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -13,9 +14,10 @@ from screen.engine.folder import Receipt
 from screen.engine.found import Found, Outcome
 from screen.engine.graph import TASK_IMAGES, Chunk, Graphs
 from screen.engine.parts import Part
-from screen.errors import RunError
+from screen.errors import InputError, RunError
 from screen.plates.planes import ImageRef
 from screen.progress import Progress
+from screen.storage import is_outage
 
 log = logging.getLogger(__name__)
 CHUNKS_A_THREAD = 4
@@ -27,7 +29,8 @@ class _Flight:
     part: Part
     chunks: list[Chunk]
     measured: list[Future]
-    written: Future
+    measurers: list[str]
+    """The workers that its measuring is tied to by name, if it is."""
 
 
 class Dispatcher:
@@ -57,7 +60,7 @@ class Dispatcher:
             self.graphs.measure(part, chunk, [future for _, future in chunk.detections]) for chunk in chunks
         ]
         written = self.graphs.write(part, measured)
-        self._flights[written] = _Flight(part, chunks, measured, written)
+        self._flights[written] = _Flight(part, chunks, measured, self.pools.measuring.get("workers", []))
         self._images |= {
             future: sum(map(len, chunk.wells.values()))
             for future, chunk in zip(measured, chunks, strict=True)
@@ -70,6 +73,7 @@ class Dispatcher:
         while self._images or self._flights:
             self.pools.watch()
             self.still_held()
+            self._relaunch_stranded()
             if (
                 self._finished.empty()
                 and not self._suspects
@@ -83,26 +87,44 @@ class Dispatcher:
             if future in self._images:
                 self.progress.advance(self._images.pop(future))
                 continue
-            flight = self._flights.pop(future)
-            try:
-                yield self.pools.result(future)
-            except KilledWorker:
-                self._suspects.append(flight)
+            if flight := self._flights.pop(future, None):
+                try:
+                    receipt = self.pools.result(future)
+                except Exception as error:
+                    _raise_unless_an_images_fault(error)
+                    self._suspects.append(flight)
+                    self.progress.advance(self._drop_measuring(flight))
+                else:
+                    yield receipt
         while self._suspects:
             yield self._redo_alone(self._suspects.pop())
 
+    def _relaunch_stranded(self) -> None:
+        """A task tied to workers that have all left would wait for ever, even for their replacements."""
+        for written, flight in list(self._flights.items()):
+            if flight.measurers and self.pools.names.isdisjoint(flight.measurers) and not written.done():
+                del self._flights[written]
+                self.progress.advance(self._drop_measuring(flight) - len(flight.part.images))
+                self._launch(flight.part)
+
+    def _drop_measuring(self, flight: _Flight) -> int:
+        """Cancel a part's measuring. Return how many of its images were not yet counted as done."""
+        self.pools.client.cancel(flight.measured)
+        return sum(self._images.pop(future, 0) for future in flight.measured)
+
     def _redo_alone(self, flight: _Flight) -> Receipt:
         """A worker's death counts against every task that it held. With nothing else running, it is fair."""
-        log.warning("A worker died on plate %s. Its images are tried one at a time.", flight.part.plate)
+        log.warning("A task failed on plate %s. Its images are tried one at a time.", flight.part.plate)
         detected = [
             [outcome for images, future in chunk.detections for outcome in self._salvage(images, future)]
             for chunk in flight.chunks
         ]
         measured = [
-            self.graphs.measure(flight.part, *pair) for pair in zip(flight.chunks, detected, strict=True)
+            self.graphs.measure(flight.part, *pair, tied=False)
+            for pair in zip(flight.chunks, detected, strict=True)
         ]
         try:
-            return self.pools.result(self.graphs.write(flight.part, measured))
+            return self.pools.result(self.graphs.write(flight.part, measured, tied=False))
         except KilledWorker as error:
             wells = list(flight.part.wells)
             raise RunError(
@@ -113,13 +135,23 @@ class Dispatcher:
 
     def _salvage(self, images: Sequence[ImageRef], future: Future) -> list[Outcome[list[Found]]]:
         """Bring the images' points to the client, where no later crash can lose them."""
-        with suppress(KilledWorker):
+        try:
             return [self.pools.result(future)]
-        outcomes = []
-        for image in images:
-            try:
-                outcomes.append(self.pools.result(self.graphs.detect([image])))
-            except KilledWorker:
-                reason = "the image crashed its worker. It may be damaged, or need more memory."
-                outcomes.append(Outcome([Found.failure(image, reason)]))
-        return outcomes
+        except Exception as error:
+            _raise_unless_an_images_fault(error)
+        return [self._detect_alone(image) for image in images]
+
+    def _detect_alone(self, image: ImageRef) -> Outcome[list[Found]]:
+        try:
+            return self.pools.result(self.graphs.detect([image]))
+        except KilledWorker:
+            reason = "the image crashed its worker. It may be damaged, or need more memory."
+        except Exception as error:
+            _raise_unless_an_images_fault(error)
+            reason = f"detection failed ({type(error).__name__}: {error})."
+        return Outcome([Found.failure(image, reason)])
+
+
+def _raise_unless_an_images_fault(error: Exception) -> None:
+    if isinstance(error, InputError | RunError | OSError | CancelledError) or is_outage(error):
+        raise error

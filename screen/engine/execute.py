@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import chain
 from time import monotonic
 
 from screen.engine.cluster import Pools
@@ -50,6 +51,15 @@ class Work:
     detect: DetectJob | None = None
 
 
+def with_stated_pixel_size(settings: Settings, record: Record) -> Settings:
+    """Keep the pixel size that an earlier run was given, so that leaving it out does not change the units."""
+    stated = record.settings.get("pixel_size")
+    if settings.pixel_size or not stated:
+        return settings
+    log.info("A pixel is %g µm, as this run was first told.", stated)
+    return settings.model_copy(update={"pixel_size": stated})
+
+
 def execute(
     work: Work,
     folder: RunFolder,
@@ -59,7 +69,9 @@ def execute(
     still_held: Callable[[], None],
 ) -> Result:
     """Write `record`, and do every part that is not done. `record` names the plates and the pixel size."""
-    job, began = work.detect, monotonic()
+    job, began, plates = work.detect, monotonic(), iter(work.plates)
+    # Asking for the first plate checks the first several, so a misfit among them changes nothing.
+    plates = chain([next(plates)], plates)
     detection = job.fingerprint if job else None
     record.method = fingerprint(detection, settings.monolayer.model_dump(), record.pixel_size, well.VERSION)
     record.settings = settings.model_dump(mode="json", exclude={"train", "cluster", "scheduler"})
@@ -75,7 +87,7 @@ def execute(
     graphs = Graphs(pools, measuring, job)
 
     def outstanding() -> Iterator[Part]:
-        for parts in work.plates:
+        for parts in plates:
             done = [part for part in parts if ledger.is_done(part)]
             progress.total += sum(len(part.images) for part in parts) - guesses[parts[0].plate]
             progress.skip(sum(len(part.images) for part in done))

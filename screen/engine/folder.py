@@ -1,7 +1,7 @@
 """A run folder: its record, its parts, and the receipts that say which parts are done."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from screen.engine.lock import LOCK, locked
 from screen.errors import InputError
+from screen.plates.sources import MOST_WITHDRAWN
 from screen.storage import DRAFTS, Location, list_stamps, read_many, retrying, write_atomically
 from screen.tables.schemas import TABLES
 
@@ -95,7 +96,7 @@ class RunFolder:
                 f"{self.root}: this is not a platescreen run. Give the folder that -o named."
             ) from error
 
-    def check_usable(self, source: str, plates: Collection[str]) -> Record:
+    def check_usable(self, source: str, plates: Mapping[str, Collection[str]]) -> Record:
         """Return the record to carry on from, having refused a folder that holds anything else."""
         elsewhere = "It is left alone; choose another folder with -o."
         if self.root.is_file():
@@ -111,16 +112,28 @@ class RunFolder:
             raise InputError(
                 f"{self.root}: the folder holds a run on {record.source}, not {source}. {elsewhere}"
             )
-        if others := sorted(set(record.plates) - set(plates)):
-            raise InputError(
-                f"{self.root}: the folder holds results for plate {', '.join(others[:5])}, "
-                "which the input lacks. "
-                "To add plates, give the earlier ones too. Otherwise choose another folder with -o."
-            )
+        if record.method or source == "table":
+            self._check_nothing_is_lost(record, plates)
         return record
 
+    def _check_nothing_is_lost(self, record: Record, plates: Mapping[str, Collection[str]]) -> None:
+        """A few wells may be withdrawn from a plate. More than that is another input, given by mistake."""
+        measured = set(record.plates)
+        if record.method and measured - plates.keys():
+            measured = {receipt.plate for receipt in self.receipts().values()}
+        for plate, wells in record.plates.items():
+            lost = set(wells) - set(plates.get(plate, ()))
+            if (len(lost) > MOST_WITHDRAWN * len(wells)) if plate in plates else (plate in measured):
+                what = f"{len(lost)} wells of plate {plate}" if plate in plates else f"plate {plate}"
+                raise InputError(
+                    f"{self.root}: the folder holds results for {what}, which the input lacks. "
+                    "To add images, give the earlier ones too. Otherwise choose another folder with -o."
+                )
+
     @contextmanager
-    def writing(self, source: str, plates: Collection[str]) -> Iterator[tuple[Record, Callable[[], None]]]:
+    def writing(
+        self, source: str, plates: Mapping[str, Collection[str]]
+    ) -> Iterator[tuple[Record, Callable[[], None]]]:
         """Lock the folder. Yield its record, and a check that the lock is still held."""
         self.check_usable(source, plates)
         if isinstance(self.root, Path):
@@ -132,6 +145,8 @@ class RunFolder:
                 ) from error
         with locked(self.root) as still_held:
             record = self.check_usable(source, plates)
+            # So that `status` knows what is pending, from the start of a first import.
+            record.plates = record.plates if record.method else {name: list(w) for name, w in plates.items()}
             self.save(record)
             yield record, still_held
 

@@ -57,7 +57,7 @@ class Graphs:
                     for name in {part.stored[i.place] for i in stored}
                 ]
                 chunk.known.append(
-                    self._submit(recall, self.pools.measuring, paths, stored, self.measure_job.detection)
+                    self._submit(recall, self._loosely, paths, stored, self.measure_job.detection)
                 )
             fresh = [i for i in images if not (i.problem or i.place in part.given or i.place in part.stored)]
             chunk.detections = [(group, self.detect(group)) for group in _groups(fresh, size)]
@@ -69,7 +69,7 @@ class Graphs:
         job, shared, where = self.detect_job, self._shared_job, self.pools.detecting
         assert job
         if job.by_texture:
-            return self._submit(detect_tasks.detect_texture, self.pools.measuring, shared, images)
+            return self._submit(detect_tasks.detect_texture, self._loosely, shared, images)
         if not is_mosaic(images[0]):
             return self._submit(detect_tasks.detect_images, where, shared, images)
         [image] = images
@@ -80,15 +80,28 @@ class Graphs:
             self._submit(mosaic_tasks.detect_tiles, where, shared, mosaic, tiles[start : start + step])
             for start in range(0, len(tiles), step)
         ]
-        return self._submit(mosaic_tasks.join_mosaic, self.pools.measuring, job.model.spec, mosaic, *parts)
+        return self._submit(mosaic_tasks.join_mosaic, self._loosely, job.model.spec, mosaic, *parts)
 
-    def measure(self, part: Part, chunk: Chunk, detected: Sequence[Any]) -> Future:
+    def measure(self, part: Part, chunk: Chunk, detected: Sequence[Any], tied: bool = True) -> Future:
         arguments = self.measure_job, part.plate, list(chunk.wells), *chunk.known, *detected
-        return self._submit(measure_tasks.measure_wells, self.pools.measuring, *arguments, urgency=1)
+        return self._submit(
+            measure_tasks.measure_wells,
+            self.pools.measuring if tied else self._loosely,
+            *arguments,
+            urgency=1,
+        )
 
-    def write(self, part: Part, measured: Sequence[Future]) -> Future:
+    def write(self, part: Part, measured: Sequence[Future], tied: bool = True) -> Future:
         arguments = self.measure_job, part.name, part.plate, part.inputs, *measured
-        return self._submit(measure_tasks.write_part, self.pools.measuring, *arguments, urgency=2)
+        return self._submit(
+            measure_tasks.write_part, self.pools.measuring if tied else self._loosely, *arguments, urgency=2
+        )
+
+    @property
+    def _loosely(self) -> dict[str, Any]:
+        """Prefer the measuring workers, but do not depend on ones known only by name."""
+        where = self.pools.measuring
+        return where | {"allow_other_workers": True} if "workers" in where else where
 
     def _submit(self, task: Callable, where: dict[str, Any], *arguments: Any, urgency: int = 0) -> Future:
         """Earlier parts, and within a part later stages, go first: results reach the disk steadily."""

@@ -4,11 +4,14 @@ Each is settled once for a folder, so that resuming or adding a plate cannot shi
 """
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
-from distributed import KilledWorker
+from distributed import Future, KilledWorker
 
 from screen.detection.size import announce, combine, spread_out
 from screen.engine import sample_tasks
@@ -22,19 +25,22 @@ from screen.transmitted.recognise import first_looks, is_transmitted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-FIRST_WELLS, IMAGES_A_WELL = 12, 4
+FIRST_WELLS, CHECKED_WELLS, IMAGES_A_WELL = 12, 4, 4
+LOOK_AHEAD = 8
 
 
 class Sampler:
-    def __init__(self, job: DetectJob, plates: Sequence[Plate], record: Record, pools: Pools) -> None:
+    def __init__(
+        self, job: DetectJob, plates: Sequence[Plate], record: Record, pools: Pools, contrast: str
+    ) -> None:
+        """Settle `self.job`: with its diameter, or as going by texture. `record` keeps what was found."""
         self.job, self.plates, self.record, self.pools = job, plates, record, pools
         self.channels = sorted(set(record.channels.values()))
-
-    def settle(self, contrast: str) -> DetectJob:
-        """Return the job with its diameter, or as one that goes by texture. `record` keeps what was found."""
-        if not self.job.model.spec.transmitted and (
-            self._transmitted() if contrast == "auto" else contrast == "transmitted"
-        ):
+        judged = contrast == "auto" and not job.model.spec.transmitted
+        # What the user has stated is not checked against the images.
+        self._transmitted = self._judge_contrast() if judged else None
+        self._diameter = None
+        if self._transmitted or (contrast == "transmitted" and not job.model.spec.transmitted):
             log.warning(
                 "The images are in transmitted light, where this model cannot count cells. "
                 "The wound is measured "
@@ -42,63 +48,78 @@ class Sampler:
                 "`train` a model on them. "
                 "If they are stained after all, give --contrast stain."
             )
-            return replace(self.job, diameter=None, by_texture=True)
-        return replace(self.job, diameter=self.job.diameter or self._diameter())
+            self.job = replace(job, diameter=None, by_texture=True)
+        elif not job.diameter and job.model.spec.network.rescales:
+            self._diameter = self._estimate_diameter()
+            self.job = replace(job, diameter=self._diameter)
 
-    def _transmitted(self) -> bool:
-        known = self.record.transmitted
-        for channel in self.channels:
-            if channel not in known and (looks := self._ask(sample_tasks.look_at, first_looks, [channel])):
-                known[channel] = is_transmitted(looks)
-        verdicts = {known[channel]: channel for channel in self.channels if channel in known}
-        if len(verdicts) > 1:
-            raise InputError(
-                f"Channel {verdicts[True]} is transmitted light and channel {verdicts[False]} is a stain, "
-                "so their "
-                "plates cannot be measured alike. Run them into two folders."
-            )
-        return True in verdicts
+    def checked_plates(self) -> Iterator[Plate]:
+        """Yield the plates, refusing one that is unlike the run. Workers look a few plates ahead."""
+        asked: deque[tuple[Plate, Future | None]] = deque()
+        for plate in self.plates:
+            asked.append((plate, self._check(plate)))
+            if len(asked) > LOOK_AHEAD + self.pools.threads:
+                yield self._passed(*asked.popleft())
+        yield from [self._passed(*each) for each in asked]
 
-    def _diameter(self) -> float | None:
-        model, estimate = self.job.model, self.record.estimate
-        if not model.spec.network.rescales:
+    def _check(self, plate: Plate) -> Future | None:
+        if len(self.plates) == 1 or (self._transmitted is None and not self._diameter):
             return None
+        images = self._images([(plate, well) for well in spread_out(list(plate.wells), CHECKED_WELLS)])
+        return self.pools.ask(sample_tasks.misfit, self._shared, images, self._transmitted, self._diameter)
+
+    @cached_property
+    def _shared(self) -> Future:
+        return self.pools.ask(replace, self.job)
+
+    def _passed(self, plate: Plate, check: Future | None) -> Plate:
+        # An image that crashes its worker is found, and reported, by the detection.
+        with suppress(KilledWorker):
+            if check and (difference := self.pools.result(check)):
+                raise InputError(
+                    f"Plate {plate.name} {difference}, so they cannot be measured alike. Run that plate into "
+                    "another folder. If they are really alike, give --contrast and --diameter."
+                )
+        return plate
+
+    def _judge_contrast(self) -> bool | None:
+        known = self.record.transmitted
+        if not known.keys() & self.channels and (looks := self._ask(sample_tasks.look_at, first_looks)):
+            known |= dict.fromkeys(self.channels, is_transmitted(looks))
+        return next((known[channel] for channel in self.channels if channel in known), None)
+
+    def _estimate_diameter(self) -> float | None:
+        model, estimate = self.job.model, self.record.estimate
         if estimate and estimate.model == model.digest and set(estimate.channels) <= set(self.channels):
             log.info("Cells are about %g px wide, as this run first estimated.", estimate.diameter)
             return estimate.diameter
-        if size := self._ask(sample_tasks.size_of, combine, self.channels):
+        if size := self._ask(sample_tasks.size_of, combine):
             self.record.estimate = Estimate(
                 diameter=size.diameter, model=model.digest, channels=self.channels
             )
         return announce(size)
 
-    def _ask(self, judge: Callable, pool: Callable[..., T], channels: list[str]) -> T | None:
+    def _ask(self, judge: Callable, pool: Callable[..., T]) -> T | None:
         """Have a worker `judge` images until `pool` has enough. One that crashes the worker is left out."""
 
         def alone(image: ImageRef) -> object:
-            try:
-                return self.pools.detect_once(sample_tasks.poll, judge, next, self.job, [image])
-            except KilledWorker:
-                return None
+            with suppress(KilledWorker):
+                return self.pools.result(self.pools.ask(sample_tasks.poll, judge, next, self.job, [image]))
+            return None
 
-        for images in self._samples(channels):
+        wells = spread_out([(plate, well) for plate in self.plates for well in plate.wells])
+        # The first few wells nearly always do, and listing a well on an object store takes time.
+        for images in map(self._images, (wells[:FIRST_WELLS], wells[FIRST_WELLS:])):
             try:
-                answer = self.pools.detect_once(sample_tasks.poll, judge, pool, self.job, images)
+                answer = self.pools.result(self.pools.ask(sample_tasks.poll, judge, pool, self.job, images))
             except KilledWorker:
                 answer = pool(map(alone, images))
             if answer:
                 return answer
         return None
 
-    def _samples(self, channels: list[str]) -> Iterator[list[ImageRef]]:
-        """Yield images of a few wells, which nearly always do, and then of many."""
-        channel_of = self.record.channels
-        wells = spread_out(
-            [(p, well) for p in self.plates if channel_of[p.name] in channels for well in p.wells]
-        )
-        for sample in (wells[:FIRST_WELLS], wells[FIRST_WELLS:]):
-            images = (plate.images(channel_of[plate.name], [well])[well] for plate, well in sample)
-            shown = [
-                spread_out([image for image in each if not image.problem], IMAGES_A_WELL) for each in images
-            ]
-            yield [each[n] for n in range(IMAGES_A_WELL) for each in shown if n < len(each)]
+    def _images(self, wells: Sequence[tuple[Plate, str]]) -> list[ImageRef]:
+        """Return a few images of each well, one well after another in turn."""
+        images = (plate.images(self.record.channels[plate.name], [well])[well] for plate, well in wells)
+        shown = [spread_out([image for image in each if not image.problem], IMAGES_A_WELL) for each in images]
+        return [each[n] for n in range(IMAGES_A_WELL) for each in shown if n < len(each)]

@@ -32,21 +32,21 @@ class Clues(NamedTuple):
     """Returns a few images of a channel."""
 
 
-def choose_channel(plate: str, channels: Sequence[str], asked: str | None, clues: Clues = Clues()) -> str:  # noqa: B008
+def choose_channel(owner: str, channels: Sequence[str], asked: str | None, clues: Clues = Clues()) -> str:  # noqa: B008
     """Return the channel that was asked for, or else the nuclear one, saying why."""
     listed = ", ".join(channels)
     if asked is not None:
         found = [asked] if asked in channels else [c for c in channels if c.casefold() == asked.casefold()]
         if len(found) != 1:
-            raise InputError(f"Plate {plate} has no channel {asked!r}. Give --channel one of: {listed}.")
+            raise InputError(f"{owner} has no channel {asked!r}. Give --channel one of: {listed}.")
         return found[0]
     if len(channels) == 1:
         return channels[0]
     if not (choice := nuclear_channel(channels, clues)):
         raise InputError(
-            f"Plate {plate}: it is unclear which channel shows the cells. Give --channel one of: {listed}."
+            f"{owner}: it is unclear which channel shows the cells. Give --channel one of: {listed}."
         )
-    log.info("Plate %s: cells are found in the channel %s, %s. --channel chooses another.", plate, *choice)
+    log.info("%s: cells are found in the channel %s, %s. --channel chooses another.", owner, *choice)
     return choice[0]
 
 

@@ -17,6 +17,9 @@ T = TypeVar("T", int, float)
 K = TypeVar("K")
 UNNAMED_CHANNEL = "0"
 
+MOST_WITHDRAWN = 0.25
+"""The share of a stored plate's wells, or of its times, that a later input may leave out."""
+
 
 class Scale(NamedTuple):
     """In µm, where known."""
@@ -87,6 +90,16 @@ class SourcePlate:
         for source in sorted(self.sources, key=lambda s: (well_position(s.well), s.field, s.place)):
             wells[source.well][source.field].append(source)
         return wells
+
+    @property
+    def held(self) -> dict[str, list]:
+        """The wells, times and channels that have an image."""
+        present = self.present
+        return {
+            "wells": sorted({source.well for source in present}),
+            "times": sorted({source.time_h for source in present}),
+            "channels": sorted({source.channel for source in present}),
+        }
 
     def pixel_size(self) -> float | None:
         first = self.sources[0]

@@ -1,8 +1,10 @@
 """Tables to and from Parquet and CSV files."""
 
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,9 +31,16 @@ def read_parquet(path: Location, columns: Sequence[str] | None = None) -> pa.Tab
 
 
 def to_csv(frame: "pd.DataFrame") -> str:
-    """Return CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    """Return CSV in which text that a spreadsheet would run as a formula starts with an apostrophe.
+
+    A list, such as an outline, is written as JSON.
+    """
 
     def inert(value: object) -> object:
+        if isinstance(value, np.ndarray):
+            return json.dumps(
+                value, default=lambda nested: nested.tolist() if hasattr(nested, "tolist") else str(nested)
+            )
         return (
             f"'{value}"
             if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -26,6 +26,8 @@ def run_sql(folder: Location, tables: Sequence[str], sql: str) -> pd.DataFrame:
                 connection.read_parquet(files, hive_partitioning=False).create_view(table)
                 present.append(table)
         try:
+            if not connection.extract_statements(sql):
+                raise duckdb.Error("The query is empty.")
             return connection.execute(sql).df()
         except duckdb.Error as error:
             raise InputError(

@@ -11,7 +11,7 @@ from screen.detection.grid import Plane
 from screen.tiling import middle
 from screen.transmitted.texture import Texture, measure_texture
 
-Look = Literal["transmitted", "stain", "unclear"]
+Look = Literal["transmitted", "likely transmitted", "stain", "unclear"]
 BLOCK = 16
 SIDE = 2560
 IMAGES = 6
@@ -20,7 +20,8 @@ IMAGES = 6
 def look_of(plane: Plane, confidence: Callable[[], float]) -> Look | None:
     """Judge one image, or return None if it is blank.
 
-    `confidence` gives the mean score of a stain detector's cells. It is asked only in doubt.
+    `confidence` gives the mean score of a stain detector's cells, or 0 for next to none.
+    It is asked only in doubt.
     """
     texture = measure_texture(shown := plane[middle(plane.shape, SIDE)])
     if texture.blank:
@@ -33,8 +34,12 @@ def look_of(plane: Plane, confidence: Callable[[], float]) -> Look | None:
     grey_ground = shown.dtype == np.uint8 and low >= 64
     # With no bare ground to compare with, light and dark are at least balanced.
     balanced = shadow is None and high - median < 1.7 * (median - low)
-    if (grey_ground or (balanced and low > 0.25 * high)) and confidence() < 0.6:
-        return "transmitted"
+    if (
+        (grey_ground or (balanced and low > 0.25 * high))
+        and high - low > 0.15 * high
+        and 0 < confidence() < 0.6
+    ):
+        return "likely transmitted"
     return "unclear" if balanced else "stain"
 
 
@@ -58,5 +63,6 @@ def first_looks(looks: Iterable[Look | None]) -> list[Look]:
 
 
 def is_transmitted(looks: list[Look]) -> bool:
-    """A closed wound leaves the matter unclear, so such images do not vote."""
-    return looks.count("transmitted") >= max(1, looks.count("stain"))
+    """A closed wound leaves the matter unclear, and does not vote. A likeness yields to any stain."""
+    stained = looks.count("stain")
+    return looks.count("transmitted") >= max(1, stained) or ("likely transmitted" in looks and not stained)

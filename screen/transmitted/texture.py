@@ -41,7 +41,7 @@ def measure_texture(plane: Plane) -> Texture:
     limit = np.clip(np.sqrt(calm * rough), 0.15 * rough, 0.3 * rough)
     # In white noise, the detail is a fifth of the size of the second differences between neighbours.
     curvature = np.sqrt(np.mean(np.diff(pixels, 2) ** 2)) if pixels.shape[1] > 2 else np.inf
-    blank = bool(np.sqrt(np.mean(detail**2)) <= 0.22 * curvature or rough <= 0.003 * np.abs(pixels).mean())
+    blank = bool(np.sqrt(np.mean(detail**2)) <= 0.22 * curvature or rough <= 0.006 * np.abs(pixels).mean())
     return Texture(grid, pixels, roughness, roughness < limit, blank)
 
 

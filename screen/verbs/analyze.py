@@ -140,9 +140,9 @@ def _made_from(folder: RunFolder, request: Request) -> str:
 def _in_new_folder(folder: RunFolder, request: Request) -> Outcome:
     """Nothing is written until the input has proved good."""
     analysis, made = _analyse(folder, request)
-    plates = list(analysis.tables["plates"]["plate"])
+    plates: dict[str, list[str]] = {plate: [] for plate in analysis.tables["plates"]["plate"]}
     with folder.writing("table", plates) as (record, _):
-        record.plates = {plate: [] for plate in plates}
+        record.plates = plates
         folder.save(record)
         _store(folder, analysis, made)
         return _report(folder, analysis)

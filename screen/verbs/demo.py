@@ -39,12 +39,12 @@ def demo(directory: str | Path, *, client: Client | None = None, **options: Any)
 def _simulate(root: Path, inputs: Path) -> None:
     folder, draft = RunFolder(root), inputs.with_name(f".{SIMULATED}")
     try:
-        folder.check_usable("images", ())
+        folder.check_usable("images", {})
     except InputError:
         raise InputError(
             f"{root}: this already holds something, which is left alone. Give a new folder."
         ) from None
-    with folder.writing("images", ()):
+    with folder.writing("images", {}):
         log.info("Simulating %d plates of %d wells in %s.", SCREEN.plates, SCREEN.wells, inputs)
         # An interrupted simulation must not pass for a whole one.
         remove_tree(draft)

@@ -1,7 +1,7 @@
 """`detect`: loose images to a table of cells, with no cluster."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from screen.detection.layout import Cells
 from screen.detection.size import announce, spread_out
 from screen.detection.sizing import estimate_diameter, mean_score
 from screen.detection.spec import read_model
-from screen.errors import InputError
+from screen.errors import InputError, UnreadableImages
 from screen.overlay import FOUND, write_overlay
-from screen.plates.images import list_images, read_image, read_shape
+from screen.plates.images import list_images
+from screen.plates.loose import read_loose
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import listed, storage_errors, write_atomically
@@ -40,6 +41,7 @@ def detect(
     """Return the cells of image files, or of folders of them: `image, y, x, score`.
 
     `out` also saves them, as CSV or Parquet. `overlays` is a folder for pictures of what was found.
+    If some images are unreadable, the rest are saved and `UnreadableImages` is raised.
     """
     settings = load_settings(config, options)
     named = [Path(str(path)) for path in listed(images)]
@@ -47,27 +49,52 @@ def detect(
         dict.fromkeys(file for path in named for file in (list_images(path) if path.is_dir() else [path]))
     )
     for path in paths:
-        read_shape(path)
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file. Check the path.")
     if out:
         _check_output(Path(out))
     pictures = overlay_paths(paths, Path(overlays)) if overlays else {}
-    detector = load_detector(settings)
-    _check_contrast(detector, paths, settings.contrast)
-    diameter_of, found = choose_diameters(detector, paths, settings.diameter), []
+    files, detector = _Files(paths, settings.channel), load_detector(settings)
+    _check_contrast(detector, files, settings.contrast)
+    diameter_of, found = choose_diameters(detector, files.sample(), settings.diameter), {}
     with storage_errors(Path(out or overlays or ".")), show_progress("Detecting", len(paths)) as progress:
-        for path in paths:
-            diameter = diameter_of(pixels := read_image(path))
-            found.append(detector.detect(pixels, diameter, settings.tile))
+        for path, pixels in files.read(paths):
+            diameter = diameter_of(pixels)
+            found[path] = detector.detect(pixels, diameter, settings.tile)
             if pictures:
-                write_overlay(pixels, {FOUND: found[-1].points}, diameter, pictures[path])
+                write_overlay(pixels, {FOUND: found[path].points}, diameter, pictures[path])
             progress.advance()
-        cells = _table(paths, found)
+        cells = _table(list(found), list(found.values()))
         if out and Path(out).suffix.lower() == ".csv":
             write_atomically(Path(out), to_csv(cells).encode())
         elif out:
             write_parquet(pa.Table.from_pandas(cells, preserve_index=False), Path(out))
-    log.info("Found %s cells in %d image%s.", f"{len(cells):,}", len(paths), "s" * (len(paths) > 1))
+    log.info("Found %s cells in %d image%s.", f"{len(cells):,}", len(found), "s" * (len(found) > 1))
+    if files.problems:
+        raise UnreadableImages(list(files.problems.values()))
     return cells
+
+
+class _Files:
+    """Images of which some may be unreadable. If all are, that is bad input."""
+
+    def __init__(self, paths: Sequence[Path], channel: str | None) -> None:
+        self.paths, self.channel = paths, channel
+        self.problems: dict[Path, str] = {}
+
+    def read(self, paths: Iterable[Path]) -> Iterator[tuple[Path, NDArray]]:
+        for path in paths:
+            try:
+                pixels = read_loose(path, self.channel)
+            except InputError as error:
+                self.problems[path] = str(error)
+                if len(self.problems) == len(self.paths):
+                    raise
+            else:
+                yield path, pixels
+
+    def sample(self) -> Iterator[NDArray]:
+        return (pixels for _, pixels in self.read(spread_out(sorted(self.paths))))
 
 
 def load_detector(settings: Settings) -> Detector:
@@ -75,12 +102,12 @@ def load_detector(settings: Settings) -> Detector:
 
 
 def choose_diameters(
-    detector: Detector, paths: Sequence[Path], given: float | None
+    detector: Detector, sample: Iterable[NDArray], given: float | None
 ) -> Callable[[NDArray], float | None]:
     """Return what gives an image's diameter: one for all, unless their magnifications differ."""
     if given or not detector.spec.network.rescales:
         return lambda _: given
-    size = estimate_diameter(detector, map(read_image, spread_out(sorted(paths))))
+    size = estimate_diameter(detector, sample)
     if size and size.mixed:
         log.info(
             "Cells are %.1f to %.1f px wide in different images, so each is sized alone.",
@@ -103,17 +130,15 @@ def overlay_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
     }
 
 
-def _check_contrast(detector: Detector, paths: Sequence[Path], contrast: str) -> None:
+def _check_contrast(detector: Detector, files: _Files, contrast: str) -> None:
     """Refuse transmitted light to a model that has not learnt it: its counts would be wrong."""
     if detector.spec.transmitted or contrast == "stain":
         return
-    images = map(read_image, spread_out(sorted(paths)))
-    looks = (look_of(image, partial(mean_score, detector, image)) for image in images)
+    looks = (look_of(image, partial(mean_score, detector, image)) for image in files.sample())
     if contrast == "transmitted" or is_transmitted(first_looks(looks)):
         raise InputError(
-            f"{paths[0]}: the images are in transmitted light, where this model cannot count cells. "
-            "`train` a "
-            "model on them, or `run` them to measure the wound alone. If they are stained, "
+            f"{files.paths[0]}: the images are in transmitted light, where this model cannot count cells. "
+            "`train` a model on them, or `run` them to measure the wound alone. If they are stained, "
             "give --contrast stain."
         )
 

@@ -133,5 +133,5 @@ def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
     if depth > 1 and not settings.assay:
         raise InputError(f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch.")
     return PlateTraits(
-        choose_channel(plate.name, channels, settings.channel, clues_of(plate)), pixel_size, images
+        choose_channel(f"Plate {plate.name}", channels, settings.channel, clues_of(plate)), pixel_size, images
     )

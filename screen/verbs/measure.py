@@ -10,7 +10,7 @@ import pandas as pd
 from distributed import Client
 
 from screen.engine.cluster import check_cluster, connect
-from screen.engine.execute import Result, Work, execute
+from screen.engine.execute import Result, Work, execute, with_stated_pixel_size
 from screen.engine.folder import RunFolder
 from screen.engine.found import Found
 from screen.engine.parts import Part, divide
@@ -49,6 +49,7 @@ def measure(
     guesses = {plate: len(each[0].images) // len(each[0].wells) for plate, each in parts.items()}
     check_platemap(settings, wells)
     with storage_errors(folder.root), folder.writing("points", wells) as (record, still_held):
+        settings = with_stated_pixel_size(settings, record)
         record.plates, record.pixel_size = wells, settings.pixel_size
         with connect(settings, client, detects=False) as pools:
             result = execute(Work(parts.values(), guesses), folder, record, settings, pools, still_held)

@@ -13,7 +13,7 @@ from screen.detection.spec import read_model
 from screen.engine import sample_tasks
 from screen.engine.cluster import Pools, check_cluster, connect
 from screen.engine.detect_tasks import DetectJob
-from screen.engine.execute import Result, Work, execute
+from screen.engine.execute import Result, Work, execute, with_stated_pixel_size
 from screen.engine.folder import Record, RunFolder
 from screen.engine.parts import divide
 from screen.engine.sample import Sampler
@@ -49,12 +49,12 @@ def run(
     job = DetectJob(read_model(settings.model), settings.diameter, settings.tile, settings.device, exact)
     with storage_errors(folder.root), ExitStack() as lock:
         stored, sources = read_inputs(inputs, settings)
+        wells = {p.name: list(p.wells) for p in stored} | {p.name: list(p.fields) for p in sources}
+        settings = with_stated_pixel_size(settings, folder.check_usable("images", wells))
         traits = {plate.name: plate_traits(plate, settings) for plate in stored}
         traits |= {plate.name: plate_traits(plate, settings) for plate in sources}
         pixel_size = settings.pixel_size or _common_pixel_size(traits)
-        wells = {p.name: list(p.wells) for p in stored} | {p.name: list(p.fields) for p in sources}
         check_platemap(settings, wells)
-        folder.check_usable("images", wells)
         check_import(sources, imported)
         with ExitStack() as cluster:
             # A given cluster is checked before any work. Our own would only idle through the import.
@@ -74,7 +74,7 @@ def run(
 def _start(cluster: ExitStack, settings: Settings, client: Client | None, job: DetectJob) -> Pools:
     """Connect, and have a worker load the model."""
     pools = cluster.enter_context(connect(settings, client))
-    device, model = pools.detect_once(sample_tasks.probe, job), settings.model or "the shipped model"
+    device, model = pools.result(pools.ask(sample_tasks.probe, job)), settings.model or "the shipped model"
     log.info("Detecting with %s on %s, using %s.", model, device, pools.describe())
     return pools
 
@@ -91,12 +91,12 @@ def _plan(
     record.plates = {plate.name: list(plate.wells) for plate in plates}
     record.channels = {name: each.channel for name, each in traits.items()}
     record.model = {"sha256": job.model.digest, **job.model.spec.model_dump(mode="json")}
-    job = Sampler(job, plates, record, pools).settle(contrast)
-    record.diameter = job.diameter
+    sampler = Sampler(job, plates, record, pools, contrast)
+    record.diameter = sampler.job.diameter
     return Work(
-        (divide(plate.name, plate.images(record.channels[plate.name])) for plate in plates),
+        (divide(plate.name, plate.images(record.channels[plate.name])) for plate in sampler.checked_plates()),
         {name: each.images_a_well for name, each in traits.items()},
-        job,
+        sampler.job,
     )
 
 

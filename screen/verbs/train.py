@@ -66,7 +66,7 @@ def train(
             f"{data}: train.shares names {', '.join(sorted(unknown))}, which is not a folder here. Remove it."
         )
     if recipe.transmitted is None:
-        looks = [look for example in spread_out(learn, 24) if (look := look_of(example.image, lambda: 0.0))]
+        looks = [look for example in spread_out(learn, 24) if (look := look_of(example.image, lambda: 0.5))]
         # In doubt, the user's own labels are trusted over our guess at the contrast.
         recipe = recipe.model_copy(update={"transmitted": 4 * looks.count("stain") < 3 * len(looks)})
     cells = sum(len(example.points) for example in learn)
@@ -129,7 +129,9 @@ def evaluate(
     settings = load_settings(config, options)
     detector, labelled = load_detector(settings), read_labelled(Path(data), settings.columns)
     pictures = overlay_paths(list(labelled), Path(overlays)) if overlays else {}
-    diameter_of = choose_diameters(detector, list(labelled), settings.diameter)
+    diameter_of = choose_diameters(
+        detector, spread_out([e.image for e in labelled.values()]), settings.diameter
+    )
     # The radius comes from the labels where it can, so that a model cannot widen its own tolerance.
     examples = _with_diameters(
         list(labelled.values()),

@@ -1,9 +1,11 @@
 """The shipped detector, on simulated images."""
 
+import imagecodecs
 import numpy as np
 import pytest
 import torch
 from plates import field, monolayer
+from scipy import ndimage
 
 from screen import RunError
 from screen.detection.detector import Detector
@@ -81,6 +83,11 @@ def empty_fields():
         "a few photons": rng.poisson(0.05, SHAPE).astype(np.uint8),
         "shaded noise": rng.poisson(300 * ramp, SHAPE).astype(np.uint16),
         "smooth shading": np.broadcast_to(300 * ramp, SHAPE).astype(np.uint16),
+        "JPEG noise": imagecodecs.jpeg8_decode(
+            imagecodecs.jpeg8_encode(rng.normal(20, 2, SHAPE).astype(np.uint8), 75)
+        ),
+        "denoised": ndimage.median_filter(rng.normal(500, 20, SHAPE), 3).astype(np.uint16),
+        "resampled": ndimage.uniform_filter(rng.normal(500, 20, SHAPE), 2).astype(np.uint16),
         "hot pixels": (rng.normal(100, 3, SHAPE) + 4000 * (rng.random(SHAPE) < 1e-3)).astype(np.uint16),
     }
 
@@ -140,7 +147,8 @@ def test_the_size_is_found_among_empty_wells(detector, diameter):
     assert size.images == 1
 
 
-def test_a_batch_gives_each_images_own_cells_and_shrinks_when_memory_runs_out(caplog):
+def test_a_batch_gives_each_images_own_cells_and_shrinks_when_memory_runs_out(caplog, monkeypatch):
+    monkeypatch.setattr(Detector, "gpu_batch_pixels", 2**24)
     detector = Detector.load(read_model(None), "cpu", exact=True)
     images = [field(shape, seed)[0] for seed, shape in enumerate([(96, 120)] * 5 + [(80, 64)])]
     alone = [detector.detect(image, 8) for image in images]
@@ -157,6 +165,7 @@ def test_a_batch_gives_each_images_own_cells_and_shrinks_when_memory_runs_out(ca
     for batched, cells in zip(detector.find(pieces), alone, strict=True):
         assert_same_cells(batched, cells)
     assert sizes == [5, 2, 2, 1, 1]
+    assert Detector.gpu_batch_pixels == 2 * 96 * 120
     assert "batches are now 2" in caplog.text
     room = 0
     with pytest.raises(RunError, match="Lower --tile"):

@@ -11,11 +11,13 @@ import psutil
 import pytest
 import services
 import torch
-from distributed import Client, Scheduler, SpecCluster, WorkerPlugin, get_task_stream
+from distributed import Client, Scheduler, SpecCluster, Worker, WorkerPlugin, get_task_stream
 from plates import assert_same_tables, read_tables, write_screen
 
 import screen
 from screen.detection.scoring import match
+from screen.engine import detect_tasks
+from screen.engine.dispatch import Dispatcher
 from screen.engine.local import local_cluster, name_gpus, scheduler_options
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
@@ -83,6 +85,43 @@ def test_an_image_that_crashes_its_worker_fails_its_own_well_alone(plain, client
     assert read_tables(tmp_path)["wells"].status.value_counts().to_dict() == {"ok": 47, "failed": 1}
     screen.run(plain[0], tmp_path, client=client, diameter=8)
     assert read_tables(tmp_path)["wells"].n_cells.equals(plain[1]["wells"].n_cells)
+
+
+@pytest.mark.parametrize("broken", [[], ["A07"]])
+def test_a_measuring_worker_is_replaced_and_a_network_error_fails_one_well(
+    plain, tmp_path, monkeypatch, broken
+):
+    launch, original, launched = Dispatcher._launch, detect_tasks.with_cells, []
+
+    def with_cells(found, *arguments):
+        if found.image.well in broken:
+            raise RuntimeError("CUDNN_STATUS_INTERNAL_ERROR")
+        return original(found, *arguments)
+
+    def launch_then_replace(dispatcher, part):
+        launch(dispatcher, part)
+        launched.append(part.name)
+        if len(launched) == 1:
+            cluster.worker_spec["second"] = cluster.worker_spec.pop("first")
+            cluster.sync(cluster._correct_state)
+
+    def worker(**resources):
+        private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+        return {"cls": Worker, "options": {"nthreads": 1, "resources": resources, **private}}
+
+    monkeypatch.setattr(Dispatcher, "_launch", launch_then_replace)
+    monkeypatch.setattr(detect_tasks, "with_cells", with_cells)
+    scheduler = {"cls": Scheduler, "options": scheduler_options("127.0.0.1")}
+    with (
+        SpecCluster(
+            {"gpu": worker(GPU=1), "first": worker()}, scheduler, silence_logs=logging.CRITICAL
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        result = screen.run(plain[0], tmp_path, client=client, device="cpu")
+    assert "second" in result.workers["measure"]
+    assert [well for (_, well), why in result.failures.items() if "CUDNN_STATUS" in why] == broken
+    assert len(screen.status(tmp_path).done) == 24 - len(broken)
 
 
 def test_a_scheduler_with_no_workers_is_not_waited_for_for_ever(plain, tmp_path):

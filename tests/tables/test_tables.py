@@ -38,10 +38,17 @@ def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers():
     assert to_csv(frame).splitlines() == ["'=name,score", "'=1+1,-1.5", "'-x,2.0", "TGF-β,3.0", ",4.0"]
 
 
+def test_an_outline_is_json_in_csv():
+    frame = pa.table({"outline": [[[[1.0, 2.5]]]]}).to_pandas()
+    assert to_csv(frame).splitlines() == ["outline", '"[[[1.0, 2.5]]]"']
+
+
 def test_sql_skips_drafts_names_the_tables_and_downloads_nothing(tmp_path):
     write_parquet(pa.table({"a": [1, 2]}), tmp_path / "wells" / "part.parquet")
     (tmp_path / "wells" / ".draft.tmp").write_bytes(b"PAR1")
     assert run_sql(tmp_path, ["wells", "hits"], "select sum(a) s from wells").s[0] == 3
     assert not run_sql(tmp_path, [], "select current_setting('autoinstall_known_extensions') s").s[0]
+    with pytest.raises(InputError, match="query is empty"):
+        run_sql(tmp_path, [], " ")
     with pytest.raises(InputError, match=r"(?s)hits does not exist.*are: wells\."):
         run_sql(tmp_path, ["wells", "hits"], "from hits")

@@ -78,13 +78,10 @@ def test_real_images_are_told_apart(shared, detector):
         images = map(read_image, list_images(shared / "data" / folder)[::step])
         return {look_of(image, lambda image=image: mean_score(detector, image)) for image in images}
 
-    assert (
-        looks("label-free/cellprofiler-example/images")
-        == looks("label-free/time-lapse/imgs", 3)
-        == {"transmitted"}
-    )
+    assert looks("label-free/cellprofiler-example/images") == {"transmitted", "likely transmitted"}
+    assert looks("label-free/time-lapse/imgs", 3) == {"transmitted"}
     for folder, step in (("membranes/mdck-zo1", 1), ("migration/mda231", 3), ("nuclei/dsb2018/images", 12)):
-        assert "transmitted" not in looks(folder, step)
+        assert not looks(folder, step) & {"transmitted", "likely transmitted"}
 
 
 def test_the_real_time_lapse_closes_steadily(shared, client, tmp_path):

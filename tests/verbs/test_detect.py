@@ -69,6 +69,25 @@ def test_another_file_is_never_overwritten(image, tmp_path):
     assert out.read_text() == "y,x\n1,2\n"
 
 
+def test_one_damaged_image_loses_no_others(image, tmp_path):
+    (tmp_path / "b.tif").write_bytes(image[0].read_bytes()[:5000])
+    with pytest.raises(screen.UnreadableImages, match=r"b\.tif"):
+        screen.detect(tmp_path, tmp_path / "cells.csv")
+    assert set(pd.read_csv(tmp_path / "cells.csv").image) == {str(image[0])}
+    with pytest.raises(screen.InputError, match=r"b\.tif: the file is damaged"):
+        screen.detect(tmp_path / "b.tif")
+
+
+def test_a_channel_is_chosen_from_a_file_of_several(image, tmp_path):
+    pixels = tifffile.imread(image[0])
+    tifffile.imwrite(
+        path := tmp_path / "two.tif", np.stack([0 * pixels, pixels]), imagej=True, metadata={"axes": "CYX"}
+    )
+    assert len(screen.detect(path, channel="2")) == len(screen.detect(image[0]))
+    with pytest.raises(screen.InputError, match="--channel one of: 1, 2"):
+        screen.detect(path)
+
+
 def write_model(path, kind):
     weights, spec = safetensors.numpy.load_file(SHIPPED), read_model(None).spec.model_dump()
     if kind == "cut short":

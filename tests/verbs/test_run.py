@@ -9,11 +9,13 @@ import polars
 import pyarrow.parquet as pq
 import pytest
 import tifffile
-from plates import assert_same_tables, field, read_tables, write_screen
+from plates import assert_same_tables, field, monolayer, read_tables, write_screen
 
 import screen
 from screen.detection.scoring import match
 from screen.engine import reading
+from screen.simulation.render import render
+from screen.storage import list_stamps
 
 SHAPE = (160, 320)
 
@@ -186,7 +188,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(finished, client, tmp_
 def test_another_screens_results_are_left_alone(finished, client, tmp_path):
     shutil.copytree(finished[1], out := tmp_path / "out")
     with pytest.raises(screen.InputError, match="results for plate p1, which the input lacks"):
-        screen.run(write_screen(tmp_path / "files", wells=1), out, client=client)
+        screen.run(write_screen(tmp_path / "files", wells=3), out, client=client)
     assert_same_tables(out, read_tables(finished[1]))
 
 
@@ -209,3 +211,48 @@ def test_the_real_plate(shared, client, tmp_path):
         normalize=True
     )
     assert shares[[4, 5, 6, 7, 8]].to_numpy() == pytest.approx([0.07, 0.28, 0.36, 0.20, 0.06], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "message"), [("_0.tif", "has the times 0.0"), ("_A01_|_A02_", "2 wells of plate p0")]
+)
+def test_an_input_that_lacks_much_of_a_plate_loses_nothing(finished, client, tmp_path, lacking, message):
+    shutil.copytree(finished[1], out := tmp_path / "out")
+    rows = pd.read_csv(finished[0])
+    rows = rows[~rows.path.str.contains(lacking)]
+    rows.assign(path=[finished[0].parent / name for name in rows.path]).to_csv(tmp_path / "less.csv")
+    before = list_stamps(out)
+    with pytest.raises(screen.InputError, match=message):
+        screen.run(tmp_path / "less.csv", out, client=client)
+    assert list_stamps(out) == before
+
+
+@pytest.mark.parametrize(
+    ("stain", "diameter", "message"),
+    [("nuclei", 24, r"cells about 2\d px"), ("phase", 12, "transmitted light")],
+)
+def test_a_plate_unlike_the_run_is_refused(finished, client, tmp_path, stain, diameter, message):
+    shutil.copytree(finished[1], out := tmp_path / "out")
+    rng, shape = np.random.default_rng(0), (400, 560)
+    tifffile.imwrite(
+        tmp_path / "a.tif", render(monolayer(shape, rng, 1.3 * diameter, 0.3), shape, stain, diameter, rng)
+    )
+    (tmp_path / "new.csv").write_text("path,plate,well\na.tif,new,A1\n")
+    with pytest.raises(screen.InputError, match=f"Plate new .*{message}"):
+        screen.run([finished[0], tmp_path / "new.csv"], out, client=client)
+    assert not screen.status(out).pending
+    assert_same_tables(out, read_tables(finished[1]))
+
+
+def test_status_knows_the_wells_during_the_import_and_a_pixel_size_is_remembered(
+    client, tmp_path, monkeypatch
+):
+    manifest, out = write_screen(tmp_path / "files", wells=2), tmp_path / "out"
+    with monkeypatch.context() as patched:
+        patched.setattr("screen.verbs.run.import_all", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            screen.run(manifest, out, client=client)
+    assert screen.status(out).pending == [("p0", "A01"), ("p0", "A02")]
+    screen.run(manifest, out, client=client, pixel_size=1.6)
+    assert screen.run(manifest, out, client=client).kept == 2
+    assert set(screen.query(out, "from wells").unit) == {"µm"}

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -10,7 +11,7 @@ from screen.errors import InputError
 from screen.plates import ngff
 from screen.plates.chunks import Chunking
 from screen.plates.samples import readable
-from screen.plates.sources import SourcePlate
+from screen.plates.sources import MOST_WITHDRAWN, SourcePlate
 from screen.storage import Location, list_stamps
 
 PYRAMID = 4 / 3
@@ -33,7 +34,9 @@ def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
                 f"{root}: something else is stored here, and is left alone. Choose another folder."
             )
         ngff.check_version(root, ours)
-        if not ours or ours.get("incomplete"):
+        if ours and not ours.get("incomplete"):
+            _check_nothing_is_lost(plate, root, ours)
+        else:
             written = sum(int(stamp.split()[0]) for stamp in list_stamps(root).values()) if ours else 0
             try:
                 needed += max(0, estimate_size(plate, next(readable(plate.present))) - written)
@@ -44,6 +47,18 @@ def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
         raise unreadable[0]
     if isinstance(folder, Path):
         _check_room(folder, needed)
+
+
+def _check_nothing_is_lost(plate: SourcePlate, root: Location, ours: dict[str, Any]) -> None:
+    """Importing drops the planes that the source lacks, and ours may be the only copy of them."""
+    before = ours.get("held", {})
+    for kind, now in plate.held.items():
+        if len(lost := set(before.get(kind, ())) - set(now)) > MOST_WITHDRAWN * len(before.get(kind, ())):
+            raise InputError(
+                f"{root}: the stored plate has the {kind} {', '.join(map(str, sorted(lost)[:6]))}, "
+                "which the input "
+                "lacks. To add images, give the earlier ones too. To replace the plate, delete it first."
+            )
 
 
 def _check_room(folder: Path, needed: float) -> None:

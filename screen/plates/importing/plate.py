@@ -81,6 +81,7 @@ def _plan(
         "format_version": ngff.FORMAT_VERSION,
         "sources": fingerprint(plate.channels, [job.digest for job in jobs.values()]),
         "absent": absent,
+        "held": plate.held,
         "emission": dict(plate.emission),
         "habit": plate.habit,
     }
