@@ -152,7 +152,8 @@ def main() -> None:
     if options.paper:
         config = Path(__file__).parents[1] / "configs" / "deepscratch-paper.yaml"
         recipe = load_settings(
-            config, {"train": {"steps": options.paper, "epochs": 5, "credit": RECIPE.credit}}
+            config,
+            {"train": {"steps": options.paper, "epochs": -(-options.paper // 100), "credit": RECIPE.credit}},
         ).train
         used = ("dsb2018", "kromp2020", "outlines", "mixed")
         learn, judge = (
