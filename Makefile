@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/platescreen demo demo
 
 test: .venv/installed
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ from screen.engine.local import local_cluster
 from screen.storage import list_stamps, locate, remove_tree
 
 FAULTS = ("worker", "client", "scheduler", "disk", "s3")
-STOPPED = 10
+STOPPED, PLATES = 10, 6
 TABLES = ("cells", "wells", "profiles")
 
 
@@ -73,12 +73,21 @@ def reading(out):
     assert not errors, f"a reader saw a partial file: {errors}"
 
 
+def _wait_for_a_part(out, number=1):
+    def written():
+        with suppress(FileNotFoundError):  # A draft has just been renamed.
+            return len(list_stamps(out / "receipts")) >= number
+
+    services.wait_until(written, "a part", pause=0.02)
+    return time.monotonic()
+
+
 class Trials:
     """A small screen, its clean tables, and a cluster to break runs of it on."""
 
     def __init__(self, folder, client, s3=None, disk=None):
         self.folder, self.client, self.s3, self.disk = folder, client, s3, disk
-        self.manifest = write_screen(folder / "files", plates=6, wells=5)
+        self.manifest = write_screen(folder / "files", plates=PLATES, wells=5)
         self.processes = multiprocessing.get_context("forkserver")
         self.processes.set_forkserver_preload(["screen.verbs.run"])
         screen.run(self.manifest, folder / "clean", client=client)
@@ -93,9 +102,7 @@ class Trials:
             scheduler, address = None, self.client.scheduler.address
             if fault == "scheduler":
                 scheduler, address = stack.enter_context(services.dask_scheduler())
-            delay = rng.uniform(0, 1.05 * self._duration(home))
-            victim = self._start(out, address)
-            time.sleep(delay)
+            victim = self._start_and_wait(out, address, rng)
             self._strike(fault, victim, scheduler, rng)
             victim.join(240)
             assert victim.exitcode in (0, STOPPED, 3, -signal.SIGKILL), (
@@ -119,13 +126,22 @@ class Trials:
         services.wait_until(lambda: (out / "run.json").exists() or victim.exitcode is not None, "the run")
         return victim
 
-    def _duration(self, home):
-        """Time an unbroken run, so that faults fall all over it, from the import to the last part."""
+    def _start_and_wait(self, out, address, rng):
+        """Start a run, and return at a random moment: as often after its first part as before."""
+        early, late = self._durations(out.parent)
+        victim = self._start(out, address)
+        if after := rng.random() < 0.5:
+            _wait_for_a_part(out)
+        time.sleep(rng.uniform(0, late if after else early))
+        return victim
+
+    def _durations(self, home):
+        """Time an unbroken run: from its start to its first part, and from then to its last."""
         if home not in self._seconds:
-            victim = self._start(home / "timed", self.client.scheduler.address)
-            began = time.monotonic()
+            victim, began = self._start(home / "timed", self.client.scheduler.address), time.monotonic()
+            first = _wait_for_a_part(home / "timed")
+            self._seconds[home] = first - began, _wait_for_a_part(home / "timed", PLATES) - first
             victim.join()
-            self._seconds[home] = time.monotonic() - began
             remove_tree(home / "timed")
         return self._seconds[home]
 
@@ -169,7 +185,7 @@ def main():
             status, parts = trials.trial(fault, seed)
             endings[fault, "finished" if status == 0 else "was cut short"] += 1
             print(
-                f"trial {seed}: {fault}; exit status {status} with {parts} of 6 parts; resumed alike",
+                f"trial {seed}: {fault}; exit status {status} with {parts} of {PLATES} parts; resumed alike",
                 flush=True,
             )
     for (fault, ending), count in sorted(endings.items()):

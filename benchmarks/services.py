@@ -31,12 +31,12 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def wait_until(ready, what, seconds=90):
+def wait_until(ready, what, seconds=90, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (answer := ready()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.1)
+        time.sleep(pause)
     return answer
 
 

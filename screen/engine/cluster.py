@@ -170,6 +170,17 @@ def connect(settings: Settings, client: Client | None, detects: bool = True) -> 
             raise
 
 
+class _ClosingClient(Client):
+    """A client that fails to start is otherwise closed by the garbage collector, which can hang the next."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 def _dial(address: str, tls: TlsSettings | None) -> Client:
     try:
         files = tls and {
@@ -178,7 +189,7 @@ def _dial(address: str, tls: TlsSettings | None) -> Client:
             "tls_client_key": str(tls.key),
         }
         security = Security(require_encryption=True, **files) if files else None
-        return Client(address, timeout=10, security=security, set_as_default=False)
+        return _ClosingClient(address, timeout=10, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, and cluster.tls if it "

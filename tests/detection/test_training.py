@@ -42,7 +42,7 @@ def test_labels_stay_on_their_cells_through_augmentation(diameter):
     image = np.zeros((19 * diameter,) * 2)
     image[tuple(points.T)] = 1
     image = ndimage.gaussian_filter(image, 1.5 * diameter / 8) * 4095 * 14 * (diameter / 8) ** 2
-    recipe = Recipe(augmentation="published", batch=16)
+    recipe = Recipe(augmentation="published", batch=16, sigma=1.5)
     crops = Crops([Example("", image, points, diameter)], recipe, NetworkSpec(scaling="12-bit"))
     batch = crops.batch(np.random.default_rng(0))
     for pixels, belief, counted in zip(batch.images, batch.beliefs, batch.weights > 0, strict=True):

@@ -18,6 +18,7 @@ import screen
 from screen.detection.scoring import match
 from screen.engine import detect_tasks
 from screen.engine.dispatch import Dispatcher
+from screen.engine.folder import RunFolder
 from screen.engine.local import local_cluster, name_gpus, scheduler_options
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
@@ -145,7 +146,11 @@ def test_cuda_without_a_gpu_is_refused_before_any_work(plain, client, tmp_path, 
 
 def test_a_default_run_listens_on_loopback_alone_and_ctrl_c_stops_its_workers(plain, tmp_path):
     with services.running(sys.executable, "-m", "screen", "run", plain[0], "-o", tmp_path) as run:
-        services.wait_until((tmp_path / "run.json").exists, "the run")
+        # The record names its method once the workers are there.
+        record = tmp_path / "run.json"
+        services.wait_until(
+            lambda: record.exists() and RunFolder(tmp_path).record().method, "the run", pause=0.02
+        )
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
         listeners = [
             c.laddr.ip for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN

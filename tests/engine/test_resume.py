@@ -61,8 +61,8 @@ def test_nothing_is_redone_even_with_other_tiles_or_after_a_move(done):
     assert not [
         task for task in stream.data if task["key"].startswith(("estimate", "detect", "measure", "write"))
     ]
-    assert done.rerun(tile=99) == ([], [])
-    assert done.result.kept == 8
+    assert screen.run(done.manifest, done.out, client=done.client, tile=99).kept == 8
+    assert done.rerun() == ([], [])
 
 
 def test_a_replaced_image(done):
