@@ -95,6 +95,8 @@ def list_stamps(folder: Location) -> dict[str, str]:
     return {
         name[len(root) + 1 :]: f"{info['size']} {info.get('ETag') or info.get('etag') or info.get('mtime')}"
         for name, info in folder.fs.find(root, detail=True).items()
+        # Some stores, and their consoles, mark a folder by an empty object of its name.
+        if len(name) > len(root) + 1 and not name.endswith("/")
     }
 
 

@@ -65,6 +65,15 @@ def test_plates_and_results_on_s3_hold_no_credentials(on_s3, caplog):
         assert services.S3_SECRET.encode() not in (locate(out) / name).read_bytes()
 
 
+def test_the_markers_of_folders_are_not_files(on_s3):
+    folder = locate("s3://screens/marked")
+    for key in ("marked/", "marked/inner/"):
+        folder.fs.call_s3("put_object", Bucket="screens", Key=key, Body=b"")
+    assert not list_stamps(folder)
+    (folder / "file").write_bytes(b"1")
+    assert list(list_stamps(folder)) == ["file"]
+
+
 def test_a_live_lease_blocks_and_a_dead_one_from_another_host_does_not(on_s3, monkeypatch):
     monkeypatch.setattr(lock, "RENEW_SECONDS", 0.1)
     monkeypatch.setattr(lock, "EXPIRY_SECONDS", 2)
