@@ -123,12 +123,27 @@ def retrying(action: Callable[[], T]) -> T:
     """Return `action()`, trying again after an input or output error that may pass."""
     for pause in RETRY_PAUSES:
         try:
-            return action()
+            return _portably(action)
         except OSError as error:
-            if not is_outage(error):
+            if not is_outage(error) or isinstance(error, Unreachable):
                 raise
             time.sleep(pause)
-    return action()
+    return _portably(action)
+
+
+class Unreachable(ConnectionError):
+    """The store's own library has given up, after retries of its own."""
+
+
+def _portably(action: Callable[[], T]) -> T:
+    """A store's exception may hold a socket, and would then reach the client as a bare `Exception`."""
+    try:
+        return action()
+    except Exception as error:
+        if isinstance(error, OSError) or not is_outage(error):
+            raise
+        why = f"{type(error).__name__}: {error}"
+    raise Unreachable(why)
 
 
 @contextmanager

@@ -37,3 +37,19 @@ def test_passing_errors_are_retried_and_lasting_ones_are_not(monkeypatch):
         attempts(*[TimeoutError()] * 3)
     with pytest.raises(FileNotFoundError):
         attempts(FileNotFoundError())
+
+
+def test_a_stores_own_exception_survives_the_way_from_a_worker(client):
+    def read():
+        import socket
+
+        from botocore.exceptions import EndpointConnectionError
+
+        def fail():
+            with socket.socket() as unpicklable:
+                raise EndpointConnectionError(endpoint_url="the store", error=unpicklable)
+
+        storage.retrying(fail)
+
+    with pytest.raises(ConnectionError, match=r"EndpointConnectionError.*the store"):
+        client.submit(read).result()
