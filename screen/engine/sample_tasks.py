@@ -41,7 +41,8 @@ def poll(
         except Unreadable as error:
             # An outage must not decide the sample. Damage is reported later, against the image's own well.
             if is_outage(error.cause):
-                raise error.cause from None
+                # Not the cause itself: it would then be its own context, and could not be sent to the client.
+                raise ConnectionError(f"{type(error.cause).__name__}: {error.cause}") from None
             return None
 
     with _room_on_the_card():

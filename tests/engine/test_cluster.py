@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -15,11 +16,14 @@ from distributed import Client, Scheduler, SpecCluster, Worker, WorkerPlugin, ge
 from plates import assert_same_tables, read_tables, write_screen
 
 import screen
+from screen import storage
 from screen.detection.scoring import match
-from screen.engine import detect_tasks
+from screen.engine import detect_tasks, sample_tasks
 from screen.engine.dispatch import Dispatcher
 from screen.engine.folder import RunFolder
 from screen.engine.local import local_cluster, name_gpus, scheduler_options
+from screen.plates.chunks import Chunking
+from screen.plates.planes import ImageRef
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 
@@ -190,3 +194,15 @@ def test_a_run_on_the_gpu_finds_the_cells_of_a_run_on_the_cpu(plain, tmp_path):
     for key, cells in read_tables(tmp_path)["cells"].groupby(["well", "time_h"]):
         expected = plain[1]["cells"].groupby(["well", "time_h"]).get_group(key)
         assert match(cells[["y", "x"]].to_numpy(), expected[["y", "x"]].to_numpy(), 0.25).tally.f1 > 0.98
+
+
+def test_an_outage_while_sampling_reaches_the_client_as_one(client, tmp_path):
+    (tmp_path / "c.0.0.0.0.0").mkdir()
+    image = ImageRef("A01", 0, 0, (8, 8), url=str(tmp_path), chunking=Chunking("uint8", (8, 8)))
+
+    def poll():
+        with patch.object(storage, "RETRY_PAUSES", ()):
+            sample_tasks.poll(sample_tasks.size_of, next, None, [image])
+
+    with pytest.raises(OSError, match="IsADirectoryError"):
+        client.submit(poll).result()
