@@ -22,10 +22,11 @@ from plates import field
 import screen
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
-from screen.detection.grid import Grid
-from screen.detection.scoring import Tally, match
+from screen.detection.scoring import match
 from screen.detection.sizing import estimate_diameter
 from screen.detection.spec import read_model
+from screen.learning.grid import Grid
+from screen.learning.tally import Tally
 from screen.plates.images import read_image
 from screen.simulation.render import photograph, render
 from screen.simulation.stains import Junctions, paint_junctions

@@ -98,7 +98,7 @@ def _no_detection(job, images):
     return Outcome(images)
 
 
-def _no_measures(job, plate, wells, *detected):
+def _no_measures(job, name, plate, wells, *detected):
     return Outcome(wells)
 
 

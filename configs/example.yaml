@@ -1,7 +1,7 @@
 # Every setting, at its default. Keep the lines that you change, and give the file as --config.
 # Options override it. Paths are relative to this file.
 
-assay: null           # needed for z stacks: scratch projects them
+assay: null           # needed for z stacks: scratch projects them, scaffold segments them
 channel: null         # by default, the nuclear one
 contrast: auto        # or stain, or transmitted
 pattern: null         # a regular expression, for file names that are not recognised
@@ -9,6 +9,8 @@ platemap: null
 model: null           # by default, the shipped one
 diameter: null        # in pixels; by default it is estimated
 pixel_size: null      # in µm; by default the plate's own
+voxel_size: null      # [z, y, x] in µm; by default the file's own
+labels: tiff          # or zarr
 tile: 2560
 device: auto          # or cpu, or cuda
 precision: auto       # or float32
@@ -36,6 +38,11 @@ monolayer:            # docs/measures.md
   change: log_ratio
   max_saturated: 0.4
   max_blur: 0.47
+
+scaffold:             # docs/scaffolds.md
+  fragment_below: 0.4 # as a share of the nuclei's width
+  fades_below: 0.6    # the share of signal kept through the depth
+  slab_um: 10
 
 analysis:             # docs/statistics.md
   readout: null
@@ -71,7 +78,36 @@ train:                # docs/training.md
   transmitted: null   # whether the images are unstained; by default judged from them
   credit: ""
 
+segmenter:            # docs/scaffolds.md: train --task segment
+  minutes: 20
+  steps: null
+  epochs: 8
+  seed: 0
+  held_out: 0.15
+  network_diameter: null  # by default 9 voxels, or 14 px in flat images
+  widths: null        # by default [16, 32], or [24, 48] in flat images; with masks, either starts afresh
+  batch: null         # by default 2, or 10 in flat images
+  learning_rate: 0.005
+  shares: {}
+  distil: true        # false writes the GAN itself
+  gan:
+    network: null     # by default, a small one; see adgan-paper.yaml
+    share: 0.5        # of the minutes or the steps
+    batch: 2
+    learning_rate: 0.001
+    guided: 0.4       # the share of its training that a threshold's masks guide
+  credit: ""
+
 simulate:             # docs/simulator.md
+  assay: scratch      # for scaffold, only that section and the seed apply
+  scaffold:
+    conditions: {smooth: [60, 1.6], porous: [90, 2.5]}   # nuclei at the first time, and fold change by the last
+    specimens: 3
+    times_h: [24, 72]
+    between_specimens: 0.08
+    cell_type: epithelial   # or fibroblast, or scattered
+    shape: [32, 192, 192]
+    voxel_size: [1.5, 0.83, 0.83]
   plates: 2
   wells: 96
   layout: auto

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from screen.analysis.columns import TABLES as OF_THE_ANALYSIS
-from screen.tables.schemas import TABLES as OF_THE_ENGINE
+from screen.analysis import columns as analysis
+from screen.tables.schemas import SCAFFOLD_TABLES, SCRATCH_TABLES
 
 INTRODUCTION = """# Columns
 
@@ -14,8 +14,11 @@ measured is null. [Tables](tables.md) says how to open these, and `docs/write_co
 
 def page() -> str:
     lines = [INTRODUCTION]
-    for table, columns in (OF_THE_ENGINE | OF_THE_ANALYSIS).items():
-        lines += [f"## `{table}`", "", "| Column | Type | Unit | Meaning |", "|---|---|---|---|"]
+    titled = {f"`{name}`": columns for name, columns in (SCRATCH_TABLES | analysis.TABLES).items()}
+    for name, columns in (SCAFFOLD_TABLES | analysis.SCAFFOLD_TABLES).items():
+        titled[f"`{name}` of a scaffold assay"] = columns
+    for title, columns in titled.items():
+        lines += [f"## {title}", "", "| Column | Type | Unit | Meaning |", "|---|---|---|---|"]
         for name, kind, unit, meaning in columns:
             lines.append("| `{}` | {} | {} | {} |".format(name, kind, unit, meaning.replace("|", r"\|")))
         lines.append("")

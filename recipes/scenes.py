@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from screen.detection.examples import Example
-from screen.detection.grid import Grid
+from screen.learning.grid import Grid
 from screen.simulation.render import WHOLE_CELLS, photograph
 from screen.simulation.stains import Blobs, Junctions, paint_blobs, paint_junctions, smooth_noise
 

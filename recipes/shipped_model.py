@@ -24,12 +24,12 @@ from numpy.typing import NDArray
 from screen.allocator import keep_freed_memory
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
-from screen.detection.grid import Grid
 from screen.detection.recipe import Recipe
 from screen.detection.spec import NETWORK_DIAMETER, NetworkSpec, read_model
 from screen.detection.training import Trainer
-from screen.detection.validation import hold_out
-from screen.detection.weights import choose_device
+from screen.learning.grid import Grid
+from screen.learning.split import hold_out
+from screen.learning.weights import choose_device
 from screen.plates.images import read_image
 from screen.settings import load_settings
 

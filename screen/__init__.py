@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from screen.verbs.query import query, status
     from screen.verbs.report import report
     from screen.verbs.run import run
+    from screen.verbs.segment import segment
     from screen.verbs.simulate import simulate
     from screen.verbs.train import evaluate, train
 
@@ -34,6 +35,7 @@ _HOMES = {
     "query": "verbs.query",
     "report": "verbs.report",
     "run": "verbs.run",
+    "segment": "verbs.segment",
     "simulate": "verbs.simulate",
     "status": "verbs.query",
     "train": "verbs.train",
@@ -53,6 +55,7 @@ __all__ = [
     "query",
     "report",
     "run",
+    "segment",
     "simulate",
     "status",
     "train",

@@ -11,6 +11,7 @@ from screen.detection.examples import Example
 from screen.errors import InputError
 from screen.monolayer.frames import check_inside
 from screen.plates.images import list_images, read_image, read_labels
+from screen.plates.loose import read_volume
 from screen.sheets import POINT_SYNONYMS, read_sheet
 
 DOT_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")
@@ -18,36 +19,50 @@ DOT_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")
 
 
 def read_labelled(folder: Path, renamed: Mapping[str, str] | None = None) -> dict[Path, Example]:
-    """Return each image's example. A folder of such folders holds one stain in each."""
+    """Return each image's example for a detector."""
+    examples = {}
+    for stain, own in by_stain(folder).items():
+        if (own / "dots").is_dir() == (masked := (own / "masks").is_dir()):
+            raise InputError(
+                f"{own}: labels go in one folder beside `images`, named either `dots` or `masks`."
+            )
+        for path, labels in pair_files(own, "masks" if masked else "dots").items():
+            assert labels
+            image = read_image(path)
+            examples[path] = (
+                Example.from_mask(path.stem, image, read_mask(labels, image.shape), stain)
+                if masked
+                else Example(path.stem, image, _read_dots(labels, image.shape, renamed), stain=stain)
+            )
+    return examples
+
+
+def by_stain(folder: Path) -> dict[str, Path]:
+    """Return the folders that hold `images`: this one, or those in it, one a stain."""
     if (folder / "images").is_dir():
-        return _read_stain(folder, "", renamed)
-    stains = sorted(path.parent for path in folder.glob("*/images"))
-    if not stains:
-        raise InputError(
-            f"{folder}: there is no `images` folder here. Put the images in one, beside `dots` or `masks`."
-        )
-    return {
-        path: example for stain in stains for path, example in _read_stain(stain, stain.name, renamed).items()
-    }
+        return {"": folder}
+    if stains := sorted(path.parent for path in folder.glob("*/images")):
+        return {stain.name: stain for stain in stains}
+    raise InputError(
+        f"{folder}: there is no `images` folder here. Put the images in one, beside `dots` or `masks`."
+    )
 
 
-def _read_stain(folder: Path, stain: str, renamed: Mapping[str, str] | None) -> dict[Path, Example]:
-    dots, masks = folder / "dots", folder / "masks"
-    if dots.is_dir() == masks.is_dir():
-        raise InputError(
-            f"{folder}: labels go in one folder beside `images`, named either `dots` or `masks`."
-        )
-    images = _by_stem(list_images(folder / "images"))
+def pair_files(folder: Path, kind: str | None) -> dict[Path, Path | None]:
+    """Return each image's file in the folder of labels, which is named by `kind`."""
+    images, dots, masks = _by_stem(list_images(folder / "images")), folder / "dots", folder / "masks"
+    if not kind:
+        return dict.fromkeys(images.values())
     files = (
         list_images(masks)
-        if masks.is_dir()
+        if kind == "masks"
         else (p for p in dots.glob("[!.]*") if p.suffix.lower() in DOT_SUFFIXES)
     )
     labels = _by_stem(files)
     for stem in sorted(images.keys() - labels.keys()):
         wanted = (
-            f"{masks / stem}.png"
-            if masks.is_dir()
+            f"{masks / stem}{images[stem].suffix}"
+            if kind == "masks"
             else f"{dots / stem}.csv, which may be empty if it has no cells"
         )
         raise InputError(f"{images[stem]}: the image has no labels. Remove it, or add {wanted}.")
@@ -55,14 +70,7 @@ def _read_stain(folder: Path, stain: str, renamed: Mapping[str, str] | None) -> 
         raise InputError(
             f"{labels[stem]}: there is no image named {stem} in {folder / 'images'}. Add it, or remove this."
         )
-    examples = {}
-    for stem, path in images.items():
-        image = read_image(path)
-        if masks.is_dir():
-            examples[path] = Example.from_mask(stem, image, _read_mask(labels[stem], image.shape), stain)
-        else:
-            examples[path] = Example(stem, image, _read_dots(labels[stem], image.shape, renamed), stain=stain)
-    return examples
+    return {path: labels[stem] for stem, path in images.items()}
 
 
 def _by_stem(paths: Iterable[Path]) -> dict[str, Path]:
@@ -75,16 +83,16 @@ def _by_stem(paths: Iterable[Path]) -> dict[str, Path]:
     return {stem: first for stem, (first,) in stems.items()}
 
 
-def _read_mask(path: Path, shape: tuple[int, ...]) -> NDArray:
+def read_mask(path: Path, shape: tuple[int, ...]) -> NDArray:
     from skimage.measure import label
 
-    mask = read_labels(path)
+    mask = read_labels(path) if len(shape) == 2 else read_volume(path, None)
     if mask.shape != shape:
         raise InputError(
             f"{path}: the mask is {mask.shape}, but its image is {shape}. Save them at one size."
         )
     # Each connected patch of one value is a cell, so a black-and-white mask works too.
-    return label(mask)
+    return label(mask).astype(np.int32)
 
 
 def _read_dots(path: Path, shape: tuple[int, ...], renamed: Mapping[str, str] | None) -> NDArray:

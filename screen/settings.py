@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, ValidationError
 
 from screen.analysis.settings import AnalysisSettings
 from screen.detection.recipe import Recipe
@@ -14,12 +14,14 @@ from screen.errors import InputError
 from screen.frozen import Frozen
 from screen.monolayer.settings import MonolayerSettings
 from screen.plates.settings import Controls
+from screen.scaffold.settings import ScaffoldSettings
+from screen.segmentation.recipe import SegmenterRecipe
 from screen.simulation.settings import SimulationSettings
 
 
 class Settings(Frozen):
-    assay: Literal["scratch"] | None = None
-    """Needed only for plates with several z planes: `scratch` projects them."""
+    assay: Literal["scratch", "scaffold"] | None = None
+    """Needed only for plates with several z planes: `scratch` projects them, and `scaffold` segments them."""
     channel: str | None = Field(None, coerce_numbers_to_str=True)
     """The channel to find cells in. By default the only one, or the only one named as nuclear."""
     contrast: Literal["auto", "stain", "transmitted"] = "auto"
@@ -29,11 +31,15 @@ class Settings(Frozen):
     platemap: Path | None = None
     """What is in each well. With it, a run ends with hits."""
     model: Path | None = None
-    """A detector written by `train`. By default, the shipped one."""
+    """A model written by `train`. By default, the shipped one."""
     diameter: float | None = Field(None, ge=2, le=1000)
     """The typical width, in pixels, of what the stain shows. By default it is estimated."""
     pixel_size: float | None = Field(None, gt=0)
     """In µm. By default the plate's own, if it has one."""
+    voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    """Along z, y and x, in µm. By default the file's own."""
+    labels: Literal["tiff", "zarr"] = "tiff"
+    """The format of images of labels."""
     tile: int = Field(2560, ge=32)
     """The side, in source pixels, of the pieces that an image is cut into. It changes no result."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -48,8 +54,10 @@ class Settings(Frozen):
     controls: Controls = Controls()
     cluster: ClusterSettings = ClusterSettings()
     monolayer: MonolayerSettings = MonolayerSettings()
+    scaffold: ScaffoldSettings = ScaffoldSettings()
     analysis: AnalysisSettings = AnalysisSettings()
     train: Recipe = Recipe()
+    segmenter: SegmenterRecipe = SegmenterRecipe()
     simulate: SimulationSettings = SimulationSettings()
 
 
@@ -58,7 +66,12 @@ def load_settings(config: str | Path | None, options: dict[str, Any]) -> Setting
     stored = _read_yaml(Path(config)) if config else {}
     if config:
         _validate(stored, f"{config}: ")
-    return _validate(_merge(stored, options), "")
+    settings = _validate(_merge(stored, options), "")
+    if not settings.voxel_size:
+        return settings
+    if settings.pixel_size not in (None, settings.voxel_size[2]):
+        raise InputError("--pixel-size and --voxel-size disagree. Give only one.")
+    return settings.model_copy(update={"pixel_size": settings.voxel_size[2]})
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

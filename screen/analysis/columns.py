@@ -119,3 +119,23 @@ TABLES: dict[str, tuple[Column, ...]] = {
     ),
 }
 """`hits` and `scores` also carry the plate map's other columns, as text."""
+_TIME = _number("time_h", "When the specimens were imaged.")
+SCAFFOLD_TABLES: dict[str, tuple[Column, ...]] = {
+    "scaffolds": (
+        _PERTURBATION,
+        _DOSE,
+        _TIME,
+        _count("n_specimens", "The wells measured at that time."),
+        _number("mean_nuclei", "Their mean count."),
+        _number("mean_low", "The start of its 95% interval. Null for one specimen."),
+        _number("mean_high", "Its end."),
+        _number("adhesion", "`mean_nuclei` at the condition's first time."),
+        _number("fold_change", "The mean count per imaged area, over that at the first time."),
+        _number("fold_low", "The start of its 95% interval. Null at the first time, or with one specimen."),
+        _number("fold_high", "Its end."),
+        _number("mean_diameter", "The mean of the specimens' `diameter_mean`."),
+        _count("n_fading", "The specimens whose signal fades with depth."),
+    ),
+    "specimens": (_text("plate", "The plate."), _text("well", "The well."), _TIME, _PERTURBATION, _DOSE),
+}
+ALL_TABLES = TABLES | SCAFFOLD_TABLES

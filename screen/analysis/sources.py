@@ -19,7 +19,7 @@ from screen.plates.platemap.columns import SYNONYMS
 from screen.sheets import Sheet, read_sheet
 from screen.storage import Location, list_stamps
 from screen.tables.files import read_parquet
-from screen.tables.schemas import TABLES
+from screen.tables.schemas import SCRATCH_TABLES
 
 _UNDERSTOOD = (*MAIN_READOUTS, *COUNTS, "first_n_cells", *chain(*START.values()))
 """Columns that mean something to the analysis, however a table spells them."""
@@ -39,6 +39,17 @@ def read_inputs(
     if request.platemap:
         return measured, fitting_platemap(request, measured.places)
     return measured, None if own_map is None else for_plates(own_map, measured.places, request.table)
+
+
+def read_specimens(
+    request: Request, root: Location, plates: Mapping[str, Sequence[str]]
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Return the wells of a scaffold assay in `root`, and the plate map of `request`."""
+    if request.analysis.readout:
+        raise InputError(f"{root}: a scaffold assay is compared by its counts. Leave out --readout.")
+    places = places_of(plates)
+    wells = places.merge(read_parts(root / "wells"), "left", PLACE).fillna({"status": "missing"})
+    return wells, fitting_platemap(request, places) if request.platemap else None
 
 
 def fitting_platemap(request: Request, places: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +79,7 @@ def from_run(root: Location, plates: Mapping[str, Sequence[str]], readout: str |
     table = read_parts(root / "profiles")
     features = [name for name in table if name.endswith("_change") or name in _BEHAVIOUR]
     looks = _appearance() if not (table["duration_h"] > 0).any() else []
-    extra = [c.name for c in TABLES["wells"] if c.name in (*looks, readout) and c.name not in table]
+    extra = [c.name for c in SCRATCH_TABLES["wells"] if c.name in (*looks, readout) and c.name not in table]
     if table["closure"].isna().all() and (table["duration_h"] > 0).any() and readout is None:
         extra.append("wound_fraction")
     if extra:
@@ -81,10 +92,10 @@ def from_run(root: Location, plates: Mapping[str, Sequence[str]], readout: str |
 
 
 def _appearance() -> list[str]:
-    changed = {column.name.removesuffix("_change") for column in TABLES["profiles"]} - {"closure"}
+    changed = {column.name.removesuffix("_change") for column in SCRATCH_TABLES["profiles"]} - {"closure"}
     return ["wound_fraction"] + [
         column.name
-        for column in TABLES["wells"]
+        for column in SCRATCH_TABLES["wells"]
         if column.name in changed and column.type != "string" and column.name not in _BEHAVIOUR
     ]
 

@@ -1,11 +1,12 @@
 """An analysis in a run's folder: its tables, and the record of what it was made from."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from screen.analysis.columns import TABLES
+from screen.analysis.columns import ALL_TABLES, TABLES
 from screen.analysis.settings import AnalysisSettings
 from screen.plates.settings import Controls
 from screen.storage import Location, locate, remove_tree, retrying, write_atomically
@@ -50,7 +51,7 @@ def withdraw(root: Location, request: Request) -> None:
     """Remove the results, the record's word for them first."""
     _write_record(root, Record(request=request))
     (root / REPORT).unlink(missing_ok=True)
-    for table in TABLES:
+    for table in ALL_TABLES:
         remove_tree(root / table)
 
 
@@ -62,7 +63,7 @@ def save(root: Location, tables: dict[str, "pd.DataFrame"], record: Record) -> N
 
     withdraw(root, record.request)
     for name, table in tables.items():
-        types = {column.name: column.type for column in TABLES[name]}
+        types = {column.name: column.type for column in ALL_TABLES[name]}
         arrays = {
             column: pa.array(
                 table[column].astype(object), pa.type_for_alias(types.get(column, "string")), from_pandas=True
@@ -73,10 +74,10 @@ def save(root: Location, tables: dict[str, "pd.DataFrame"], record: Record) -> N
     _write_record(root, record)
 
 
-def load(root: Location) -> dict[str, "pd.DataFrame"]:
+def load(root: Location, names: Iterable[str] = TABLES) -> dict[str, "pd.DataFrame"]:
     from screen.tables.files import read_parquet
 
-    return {name: read_parquet(root / name / PART).to_pandas() for name in TABLES}
+    return {name: read_parquet(root / name / PART).to_pandas() for name in names}
 
 
 def _write_record(root: Location, record: Record) -> None:

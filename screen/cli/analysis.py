@@ -41,6 +41,7 @@ def report(out: Out) -> None:
 @app.command()
 def demo(
     directory: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    assay: o.Simulated = None,
     device: o.Device = None,
     workers: o.Workers = None,
 ) -> None:

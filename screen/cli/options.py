@@ -19,6 +19,18 @@ Diameter = Annotated[
     float | None, Option(metavar="PX", help="Typical width of what the stain shows. Estimated if absent.")
 ]
 PixelSize = Annotated[float | None, Option(metavar="UM", help="A pixel's side, to report lengths in µm.")]
+VoxelSize = Annotated[
+    tuple[float, float, float] | None,
+    Option(metavar="Z Y X", help="A voxel's sides in µm.  [default: the file's]"),
+]
+Assay = Annotated[
+    Literal["scratch", "scaffold"] | None,
+    Option(help="Needed for z stacks: scratch projects them, scaffold segments them."),
+]
+Simulated = Annotated[
+    Literal["scratch", "scaffold"] | None, Option(help="What to simulate.  [default: scratch]")
+]
+Labels = Annotated[Literal["tiff", "zarr"] | None, Option(help="The format of the labels.  [default: tiff]")]
 Channel = Annotated[str | None, Option(metavar="NAME", help="The channel to find cells in.")]
 Contrast = Annotated[
     Literal["auto", "stain", "transmitted"] | None, Option(help="Whether cells are stained.  [default: auto]")

@@ -21,6 +21,7 @@ def import_plates(
     config: o.Config = None,
     pattern: o.Pattern = None,
     pixel_size: o.PixelSize = None,
+    voxel_size: o.VoxelSize = None,
     workers: o.Workers = None,
     columns: o.Columns = None,
 ) -> None:
@@ -48,6 +49,7 @@ def platemap(
 @app.command()
 def simulate(
     directory: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    assay: o.Simulated = None,
     plates: Annotated[int | None, Option(metavar="N", help="How many plates.  [default: 2]")] = None,
     wells: Annotated[int | None, Option(metavar="N", help="Wells on each plate.  [default: 96]")] = None,
     stain: Annotated[
@@ -61,5 +63,5 @@ def simulate(
     seed: Annotated[int | None, Option(metavar="N", help="For all that is random.  [default: 0]")] = None,
     config: o.Config = None,
 ) -> None:
-    """Write a simulated scratch screen, with its plate map and its truth."""
+    """Write a simulated screen, with its plate map and its truth."""
     print(screen.simulate(**o.given(locals())))

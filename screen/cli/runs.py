@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -22,14 +22,14 @@ def run(
         list[str], Argument(metavar="INPUT...", help="Manifests, OME-Zarr plates, or folders of plates.")
     ],
     out: o.RunFolder,
-    assay: Annotated[
-        Literal["scratch"] | None, Option(help="Needed for z stacks: scratch projects them.")
-    ] = None,
+    assay: o.Assay = None,
     platemap: o.PlateMap = None,
     config: o.Config = None,
     model: o.Model = None,
     diameter: o.Diameter = None,
     pixel_size: o.PixelSize = None,
+    voxel_size: o.VoxelSize = None,
+    labels: o.Labels = None,
     channel: o.Channel = None,
     contrast: o.Contrast = None,
     pattern: o.Pattern = None,

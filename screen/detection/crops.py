@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from screen.detection.augment import degrade, vary_as_published
 from screen.detection.examples import Example
-from screen.detection.grid import Grid
-from screen.detection.levels import TWELVE_BITS, measure_levels
 from screen.detection.recipe import Recipe
 from screen.detection.spec import NETWORK_DIAMETER, NetworkSpec
+from screen.learning.faults import FOR_CENTRES, degrade, vary_as_published
+from screen.learning.grid import Grid
+from screen.learning.levels import TWELVE_BITS, measure_levels
 
 DETECTED_OCTAVES = 0.75
 """Cells are to be found within this many octaves of the network's scale."""
@@ -82,7 +82,9 @@ class Crops:
         beliefs = belief_maps((count, side, side), image, np.concatenate(points), np.concatenate(sigmas))
         images, within, octave = torch.cat(pixels), torch.stack(inside)[:, None], torch.tensor(octaves)
         varied = (
-            degrade(images, rng) if self.recipe.augmentation == "full" else vary_as_published(images, rng)
+            degrade(images, rng, FOR_CENTRES)
+            if self.recipe.augmentation == "full"
+            else vary_as_published(images, rng)
         )
         found, ignored = (
             test[:, None, None, None]

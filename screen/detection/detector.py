@@ -13,15 +13,15 @@ from scipy.special import expit, logit
 from torch import Tensor
 from torch.nn import functional as F
 
-from screen.detection.grid import Grid, Plane
 from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
-from screen.detection.levels import SAMPLE_SIDE, TWELVE_BITS, Levels, measure_levels, sample_windows
-from screen.detection.networks import Network
+from screen.detection.networks import Network, load_network
 from screen.detection.peaks import find_peaks
-from screen.detection.spec import ModelFile, ModelSpec
+from screen.detection.spec import DetectorFile, ModelSpec
 from screen.detection.speckles import Despeckled
-from screen.detection.weights import choose_device, has_bfloat16, load_network
 from screen.errors import RunError
+from screen.learning.grid import Grid, Plane
+from screen.learning.levels import SAMPLE_SIDE, TWELVE_BITS, Levels, measure_levels, sample_windows
+from screen.learning.weights import choose_device, describe_device, has_bfloat16
 from screen.stopwatch import Stopwatch
 from screen.tiling import Tile
 
@@ -53,7 +53,7 @@ class Detector:
         self.batch_pixels = Detector.gpu_batch_pixels if on_gpu else 0
 
     @classmethod
-    def load(cls, model: ModelFile, device: str = "auto", exact: bool = False) -> "Detector":
+    def load(cls, model: DetectorFile, device: str = "auto", exact: bool = False) -> "Detector":
         return cls(load_network(model), model.spec, choose_device(device), exact)
 
     def detect(self, plane: Plane, diameter: float | None, tile: int = DEFAULT_TILE) -> Cells:
@@ -66,7 +66,7 @@ class Detector:
         return (self.cut(plane, grid, each, levels) for each in tiles)
 
     def describe(self) -> str:
-        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "the CPU"
+        name = describe_device(self.device)
         return f"{name}, in {str(self.dtype).removeprefix('torch.') if self.autocast else 'float32'}"
 
     def levels(self, plane: Plane, grid: Grid, sample: int = SAMPLE_SIDE) -> Levels:

@@ -19,6 +19,10 @@ class Example:
     stain: str = ""
     """Training draws evenly from each stain's images, or by the shares that it is given."""
 
+    @property
+    def has_cells(self) -> bool:
+        return len(self.points) > 0
+
     @classmethod
     def from_mask(cls, name: str, image: NDArray, mask: NDArray, stain: str = "") -> "Example":
         """Take centroids and equivalent diameters from a mask with one positive integer a cell."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from screen.detection.grid import Grid
 from screen.detection.spec import ModelSpec
+from screen.learning.grid import Grid
 from screen.tiling import Tile, cut_tiles
 
 VERSION = 1

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from screen.detection.spec import NetworkSpec
+from screen.detection.spec import DetectorFile, NetworkSpec
+from screen.learning.weights import with_weights
 
 SIZE_OCTAVES = torch.linspace(-2, 2, 9)
 """The size head's classes: log2 of the cells' width over the network's own. The ends mean "or beyond"."""
@@ -115,3 +116,7 @@ def build_network(spec: NetworkSpec) -> Network:
     if spec.architecture == "compact":
         return Compact(spec.widths)
     return Published(spec.maps, residual=spec.architecture == "resnet")
+
+
+def load_network(model: DetectorFile) -> Network:
+    return with_weights(build_network(model.spec.network), model)

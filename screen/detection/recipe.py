@@ -5,19 +5,14 @@ from typing import Literal
 from pydantic import Field
 
 from screen.detection.spec import NetworkSpec, PeakSpec
-from screen.frozen import Frozen
+from screen.learning.budget import Budget
 
 
-class Recipe(Frozen):
+class Recipe(Budget):
     network: NetworkSpec | None = None
     """Train this network from scratch. By default, fine-tune `model`, or the shipped model."""
     peaks: PeakSpec | None = None
     """How peaks are found; by default as in the starting model. The threshold is tuned on held-out images."""
-    minutes: float = Field(5, gt=0)
-    """The time to train for. The learning rate's schedule fits itself to it."""
-    steps: int | None = Field(None, ge=1)
-    """Train for this many batches instead, which makes the result repeatable."""
-    seed: int = Field(0, ge=0)
     held_out: float = Field(0.15, gt=0, lt=1)
     """The share of images kept out of training, to choose the weights and the threshold."""
     sigma: float = Field(1.3, gt=0, le=8)
@@ -33,8 +28,6 @@ class Recipe(Frozen):
     augmentation: Literal["full", "published"] = "full"
     best_by: Literal["f1", "loss"] = "f1"
     """What chooses among the epochs, on the held-out images."""
-    epochs: int = Field(8, ge=1)
-    """The number of equal parts of the training. Each ends with validation and a checkpoint."""
     shares: dict[str, float] = Field(default_factory=dict)
     """Each stain's share of a batch. By default they are equal."""
     emphasis: dict[str, float] = Field(default_factory=dict)

@@ -1,16 +1,14 @@
 """An estimate of the cells' width, the images to take it from, and how it is told to the user."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from screen.detection.spec import NETWORK_DIAMETER
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
-MOST_SAMPLED = 96
 ENOUGH_IMAGES, ENOUGH_CELLS, MOST_IMAGES = 6, 1500, 32
 """Sampling stops with enough images that show cells and enough cells, or with the most such images."""
 
@@ -47,13 +45,7 @@ def combine(estimates: Iterable[tuple[float, float] | None]) -> Size | None:
     return Size(round(float(diameter), 1), len(found), float(sure.min()), float(sure.max()))
 
 
-def spread_out(items: Sequence[T], count: int = MOST_SAMPLED) -> list[T]:
-    """Return up to `count` of `items`, in an order such that any first few are spread over them all."""
-    golden = (int((n * 0.618033988749895) % 1 * len(items)) for n in range(3 * count))
-    return [items[place] for place in dict.fromkeys(golden)][:count] if items else []
-
-
-def announce(size: Size | None) -> float | None:
+def announce(size: Size | None, otherwise: float = NETWORK_DIAMETER) -> float | None:
     """Say what was found, and return the diameter."""
     if size:
         log.info(
@@ -65,6 +57,6 @@ def announce(size: Size | None) -> float | None:
     log.warning(
         "The sampled images show no cells to estimate the diameter from, so cells are looked for at %g px. "
         "If they have another width, give --diameter.",
-        NETWORK_DIAMETER,
+        otherwise,
     )
     return None

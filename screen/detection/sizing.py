@@ -10,15 +10,16 @@ from scipy.special import expit, logit
 
 from screen.detection.detector import Detector, Piece
 from screen.detection.examples import Example
-from screen.detection.grid import Grid, Plane
 from screen.detection.layout import DEFAULT_TILE
-from screen.detection.levels import sample_windows
 from screen.detection.networks import SIZE_OCTAVES, Compact
 from screen.detection.peaks import find_peaks
-from screen.detection.scoring import Tally, match
+from screen.detection.scoring import match
 from screen.detection.size import Size, combine
 from screen.detection.spec import NETWORK_DIAMETER
 from screen.errors import InputError
+from screen.learning.grid import Grid, Plane
+from screen.learning.levels import sample_windows
+from screen.learning.tally import Tally
 from screen.tiling import Tile, middle
 
 TRIED_DIAMETERS = (4, 8, 16, 32, 64, 128, 256)

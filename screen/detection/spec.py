@@ -1,24 +1,18 @@
-"""What a model file says about itself. Reading it needs no torch and runs no code."""
+"""What a detector's file says about itself."""
 
-import hashlib
-import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from screen.errors import InputError
 from screen.frozen import Frozen
+from screen.learning.model_file import Description, ModelFile, Width, read_model_file
 
-FORMAT_VERSION = 1
-METADATA_KEY, CHECKSUM_KEY = "platescreen", "weights_sha256"
 SHIPPED = Path(__file__).with_name("cells.safetensors")
 NETWORK_DIAMETER = 8.0
 """The cell width, in pixels, to which images are rescaled."""
 SAME_SCALE = 1.2
 """Cells within this factor of `NETWORK_DIAMETER` are seen unscaled. Training covers a wider range."""
-
-Width = Annotated[int, Field(ge=1, le=512)]
 
 
 class NetworkSpec(Frozen):
@@ -62,67 +56,21 @@ class PeakSpec(Frozen):
     """Give one point a plateau, to a fraction of a pixel. Otherwise every maximal pixel is a cell."""
 
 
-class ModelSpec(Frozen):
-    format_version: int = FORMAT_VERSION
+class ModelSpec(Description):
     task: Literal["detect"] = "detect"
     network: NetworkSpec = NetworkSpec()
     peaks: PeakSpec = PeakSpec()
     transmitted: bool = False
     """Whether it may have learnt from transmitted light, and so is trusted to count cells there."""
-    credit: str = ""
-    """Whose data and labels the model learnt from."""
-    training: dict[str, object] = Field(default_factory=dict)
-    """The settings that it was trained with."""
-    scores: dict[str, float] = Field(default_factory=dict)
-    """F1, precision and recall on the images held out of training."""
 
     @property
     def halo(self) -> int:
         return self.network.reach + self.peaks.window // 2 + 1
 
 
-class ModelFile(Frozen):
-    """A checked model, as bytes, so that it reaches workers that share no disk with the client."""
-
-    name: str
-    spec: ModelSpec
-    digest: str
-    content: bytes = Field(repr=False)
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
+DetectorFile = ModelFile[ModelSpec]
 
 
-def checksum(content: bytes) -> str:
-    """Digest the weights of a safetensors file: all that follows its header, whose length comes first."""
-    return hashlib.sha256(content[8 + int.from_bytes(content[:8], "little") :]).hexdigest()
-
-
-def read_model(path: Path | None) -> ModelFile:
-    """Read the model at `path`, or the shipped one. A path that is not a model is an error."""
-    from safetensors import SafetensorError, safe_open
-
-    path = path or SHIPPED
-    advice = "Give a file written by `platescreen train`, or leave out --model to use the shipped model."
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such model file. {advice}")
-    try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-        described = json.loads(metadata[METADATA_KEY])
-        if described["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: the model has format {described['format_version']}, and this platescreen reads "
-                f"up to {FORMAT_VERSION}. Upgrade platescreen."
-            )
-        spec = ModelSpec.model_validate(described)
-    except (SafetensorError, OSError) as error:
-        raise InputError(f"{path}: the file is damaged, or is not safetensors ({error}). {advice}") from error
-    except (KeyError, TypeError, json.JSONDecodeError, ValidationError) as error:
-        raise InputError(f"{path}: this is not a platescreen detector. {advice}") from error
-    content = path.read_bytes()
-    if metadata.get(CHECKSUM_KEY, checksum(content)) != checksum(content):
-        raise InputError(
-            f"{path}: the file is damaged: its weights do not match their checksum. Copy it again."
-        )
-    return ModelFile(name=str(path), spec=spec, digest=hashlib.sha256(content).hexdigest(), content=content)
+def read_model(path: Path | None) -> DetectorFile:
+    """Read the detector at `path`, or the shipped one."""
+    return read_model_file(path or SHIPPED, ModelSpec)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from screen.detection.grid import Plane
+from screen.learning.grid import Plane
 from screen.tiling import Region
 
 

@@ -1,56 +1,35 @@
 """Fitting a detector to labelled images, within a budget of time or steps."""
 
-import hashlib
-import io
-import logging
-from collections.abc import Callable, Sequence
-from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from time import monotonic
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
 from screen.detection.crops import Batch, Crops
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
-from screen.detection.networks import SIZE_OCTAVES, Compact, Network, build_network
-from screen.detection.optimizers import build_optimizers, learning_rate
+from screen.detection.networks import SIZE_OCTAVES, Compact, Network, build_network, load_network
 from screen.detection.recipe import Recipe
-from screen.detection.spec import ModelFile, ModelSpec, PeakSpec
+from screen.detection.spec import DetectorFile, ModelSpec, PeakSpec
 from screen.detection.validation import tune_threshold, with_threshold
-from screen.detection.weights import has_bfloat16, load_network, save_model
-from screen.errors import InputError
-from screen.storage import write_atomically
+from screen.learning.loop import Loop, Report, checkpoint_of
+from screen.learning.optimizers import descend, muon_and_adam, warm_then_cool
+from screen.learning.weights import has_bfloat16, save_model
 
-log = logging.getLogger(__name__)
 SIZE_LOSS_WEIGHT = 0.015
 
 
-@dataclass
-class _State:
-    """How far training has come. With the weights and the optimizers, it is all that resuming needs."""
-
-    step: int = 0
-    epoch: int = 0
-    seconds: float = 0.0
-    best_merit: float = -np.inf
-    best_threshold: float = 0.5
-    best_scores: dict[str, float] = field(default_factory=dict)
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-
-
-class Trainer:
+class Trainer(Loop):
     def __init__(
         self,
         learn: Sequence[Example],
         judge: Sequence[Example],
         recipe: Recipe,
-        start: ModelFile | None,
+        start: DetectorFile | None,
         device: torch.device,
     ) -> None:
         """Fine-tune `start`, or without one train `recipe.network` from scratch."""
@@ -58,53 +37,34 @@ class Trainer:
             torch.manual_seed(recipe.seed)
             self.spec, network = _starting_point(recipe, start)
         self.detector = Detector(network, self.spec, device)
-        self.network, self.recipe, self.judge, self.state = self.detector.network, recipe, judge, _State()
+        self.network, self.recipe, self.judge = self.detector.network, recipe, judge
         self.crops = Crops(learn, recipe, self.spec.network)
-        self.optimizers = build_optimizers(self.network, recipe)
-        job = hashlib.sha256(f"{recipe.model_dump_json()} {start and start.digest}".encode())
-        for example in (*learn, *judge):
-            job.update(f"{example.diameter}".encode() + example.points.tobytes() + example.image.tobytes())
-        self.job = job.hexdigest()
+        optimizers = (
+            muon_and_adam(network, recipe.learning_rate)
+            if recipe.optimizer == "muon"
+            else [torch.optim.Adam(network.parameters(), recipe.learning_rate)]
+        )
+        inputs = (
+            f"{start and start.digest} {each.diameter}".encode()
+            + each.points.tobytes()
+            + each.image.tobytes()
+            for each in (*learn, *judge)
+        )
+        super().__init__(network, optimizers, recipe, inputs)
 
-    def fit(self, path: Path, report: Callable[[float], None] = lambda progress: None) -> ModelSpec:
-        """Train, and write the best epoch's model to `path`. `report` hears the share that is done.
-
-        Each epoch leaves a checkpoint beside `path`. The same job, started again, goes on from it.
-        """
-        checkpoint = path.with_name(f"{path.name}.checkpoint")
-        self._resume(checkpoint)
-        state, recipe = self.state, self.recipe
-        began = monotonic() - state.seconds
-        while state.epoch < recipe.epochs:
-            progress = (
-                state.step / recipe.steps if recipe.steps else (monotonic() - began) / (60 * recipe.minutes)
-            )
-            report(min(progress, 1.0))
-            if state.step and progress * recipe.epochs >= state.epoch + 1:
-                state.epoch = min(int(progress * recipe.epochs), recipe.epochs)
-                self._validate()
-                state.seconds = monotonic() - began
-                self._save(checkpoint)
-            else:
-                self._step(min(progress, 1.0))
-        training = recipe.model_dump(exclude={"credit", "network", "peaks", "transmitted"})
-        training |= {"steps": state.step, "minutes": round(state.seconds / 60, 1)}
-        spec = with_threshold(self.spec, state.best_threshold)
+    def fit(self, path: Path, report: Report = lambda progress: None) -> ModelSpec:
+        """Train, and write the best epoch's model to `path`. The same job, started again, resumes."""
+        state = self.run(checkpoint := checkpoint_of(path), report)
+        training = self.recipe.model_dump(exclude={"credit", "network", "peaks", "transmitted"}) | state.spent
+        spec = with_threshold(self.spec, state.best_scores.pop("threshold"))
         spec = spec.model_copy(update={"training": training, "scores": state.best_scores})
-        self.network.load_state_dict(state.best_weights)
         save_model(self.network, spec, path)
         checkpoint.unlink()
         return spec
 
-    def _step(self, progress: float) -> None:
-        # A generator for each step makes a resumed run draw what an unbroken one would.
-        loss = self._loss(self.crops.batch(np.random.default_rng([self.recipe.seed, self.state.step])))
-        self.network.zero_grad()
-        loss.backward()
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = learning_rate(self.recipe, progress)
-            optimizer.step()
-        self.state.step += 1
+    def _step(self, rng: Generator, progress: float) -> None:
+        share = warm_then_cool(progress) if self.recipe.optimizer == "muon" else 1.0
+        descend(self._loss(self.crops.batch(rng)), self.optimizers, share * self.recipe.learning_rate)
 
     def _loss(self, batch: Batch) -> Tensor:
         device, network = self.detector.device, self.network
@@ -131,26 +91,20 @@ class Trainer:
             loss + SIZE_LOSS_WEIGHT * ((errors * seen).sum(dim=(1, 2)) / (seen.sum(dim=(1, 2)) + 0.03)).mean()
         )
 
-    def _validate(self) -> None:
-        state, recipe = self.state, self.recipe
-        if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
-            raise InputError(f"Training diverged by step {state.step}. Lower train.learning_rate.")
-        verdict = tune_threshold(self.detector, self.judge, recipe.shares)
-        merit = verdict.f1 if recipe.best_by == "f1" else -self._held_out_loss()
+    def _judge(self) -> tuple[float, dict[str, float], str]:
+        verdict = tune_threshold(self.detector, self.judge, self.recipe.shares)
+        scores = {
+            f"{stain} {name}".strip(): getattr(tally, name)
+            for stain, tally in verdict.tallies.items()
+            for name in ("f1", "precision", "recall")
+        }
         each = ", ".join(f"{stain} {tally.f1:.3f}" for stain, tally in verdict.tallies.items())
-        log.info(
-            "Epoch %d of %d, step %d: held-out F1 %.3f at threshold %.3g%s",
-            *(state.epoch, recipe.epochs, state.step, verdict.f1, verdict.threshold),
-            f" ({each})" if len(verdict.tallies) > 1 else "",
+        return (
+            verdict.f1 if self.recipe.best_by == "f1" else -self._held_out_loss(),
+            scores | {"threshold": verdict.threshold},
+            f"held-out F1 {verdict.f1:.3f} at threshold {verdict.threshold:.3g}"
+            + f" ({each})" * (len(verdict.tallies) > 1),
         )
-        if merit >= state.best_merit:
-            state.best_merit, state.best_threshold = merit, verdict.threshold
-            state.best_weights = deepcopy(self.network.state_dict())
-            state.best_scores = {
-                f"{stain} {name}".strip(): round(float(np.nan_to_num(getattr(tally, name))), 4)
-                for stain, tally in verdict.tallies.items()
-                for name in ("f1", "precision", "recall")
-            }
 
     @torch.no_grad()
     def _held_out_loss(self) -> float:
@@ -162,31 +116,8 @@ class Trainer:
             np.mean([float(self._loss(crops.batch(rng))) for _ in range(-(-256 // self.recipe.batch))])
         )
 
-    def _save(self, checkpoint: Path) -> None:
-        optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
-        saved = {"job": self.job, "state": asdict(self.state), "weights": self.network.state_dict()}
-        torch.save(saved | {"optimizers": optimizers}, buffer := io.BytesIO())
-        write_atomically(checkpoint, buffer.getbuffer())
 
-    def _resume(self, checkpoint: Path) -> None:
-        if not checkpoint.exists():
-            return
-        advice = "Delete it to start afresh, or choose another output."
-        try:
-            saved: dict[str, Any] = torch.load(checkpoint, self.detector.device, weights_only=True)
-            job = saved["job"]
-        except Exception as error:
-            raise InputError(f"{checkpoint}: the checkpoint is damaged. {advice}") from error
-        if job != self.job:
-            raise InputError(f"{checkpoint}: this is unfinished training on other data or settings. {advice}")
-        self.state = _State(**saved["state"])
-        self.network.load_state_dict(saved["weights"])
-        for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(state)
-        log.info("Resuming from %s, at step %d.", checkpoint, self.state.step)
-
-
-def _starting_point(recipe: Recipe, start: ModelFile | None) -> tuple[ModelSpec, Network]:
+def _starting_point(recipe: Recipe, start: DetectorFile | None) -> tuple[ModelSpec, Network]:
     if start:
         network, peaks, weights = start.spec.network, start.spec.peaks, load_network(start)
         credit = f"{recipe.credit} Fine-tuned from: {start.spec.credit or 'a model with no credit'}".strip()

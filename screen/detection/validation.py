@@ -1,4 +1,4 @@
-"""Holding images out of training, and judging a network on them."""
+"""Judging a detector on the images that were held out of its training."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ import numpy as np
 
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
-from screen.detection.scoring import Tally, match
+from screen.detection.scoring import match
 from screen.detection.spec import NETWORK_DIAMETER, ModelSpec
+from screen.learning.tally import Tally
 
 THRESHOLDS = np.arange(0.15, 0.71, 0.025).round(3)
 
@@ -19,23 +20,6 @@ class Verdict(NamedTuple):
     f1: float
     """The mean of the stains' F1, by their shares."""
     tallies: dict[str, Tally]
-
-
-def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """Split whole images into those to learn from and those to judge on, within each stain.
-
-    Empty images are split apart from the rest, so that both sides get cells.
-    """
-    groups = defaultdict(list)
-    for example in sorted(examples, key=lambda example: example.name):
-        groups[example.stain, len(example.points) > 0].append(example)
-    learn, judge = [], []
-    for key in sorted(groups):
-        group = [groups[key][i] for i in np.random.default_rng(seed).permutation(len(groups[key]))]
-        count = min(max(1, round(share * len(group))), len(group) - 1)
-        judge += group[:count]
-        learn += group[count:]
-    return learn, judge
 
 
 def with_threshold(spec: ModelSpec, threshold: float) -> ModelSpec:

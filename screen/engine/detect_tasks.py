@@ -10,13 +10,13 @@ import numpy as np
 from distributed import get_worker
 
 from screen.allocator import keep_freed_memory
-from screen.detection.grid import Plane
 from screen.detection.layout import VERSION, Cells, join_tiles
-from screen.detection.spec import NETWORK_DIAMETER, ModelFile, ModelSpec
+from screen.detection.spec import NETWORK_DIAMETER, DetectorFile, ModelSpec
 from screen.engine.found import Found, Outcome
 from screen.engine.local import usable_cores
 from screen.engine.reading import Unreadable, open_plane
 from screen.fingerprint import fingerprint
+from screen.learning.grid import Plane
 from screen.monolayer.quality import ImageQuality, assess
 from screen.plates.planes import ImageRef
 from screen.stopwatch import Stopwatch
@@ -36,7 +36,7 @@ QUALITY_SIDE = 2048
 class DetectJob:
     """How to detect. It is sent to each worker once, not with every task."""
 
-    model: ModelFile
+    model: DetectorFile
     diameter: float | None
     tile: int
     device: str
@@ -49,10 +49,26 @@ class DetectJob:
         """All that an image's points and quality depend on, apart from its pixels."""
         return fingerprint(self.model.digest, self.diameter, self.exact, self.by_texture, VERSION)
 
+    @property
+    def width(self) -> float:
+        """The cells', in pixels. If the sample showed none, they are looked for at the network's own."""
+        return self.diameter or NETWORK_DIAMETER
+
+    def describe(self) -> str:
+        return self.detector().describe()
+
+    def open(self, image: ImageRef) -> Plane:
+        return open_plane(image)
+
+    def size(self, plane: Plane) -> tuple[float, float] | None:
+        from screen.detection.sizing import size_one
+
+        return size_one(self.detector(), plane)
+
     def detector(self) -> "Detector":
         """Import torch and load the weights on first use. In a worker's start-up, it blocks heartbeats."""
         from screen.detection.detector import Detector
-        from screen.detection.weights import choose_device
+        from screen.learning.weights import choose_device
 
         keep_freed_memory()
         return Detector(
@@ -61,8 +77,8 @@ class DetectJob:
 
 
 @lru_cache(maxsize=2)
-def _network(model: ModelFile, device: str) -> "Network":
-    from screen.detection.weights import load_network
+def _network(model: DetectorFile, device: str) -> "Network":
+    from screen.detection.networks import load_network
 
     return load_network(model)
 
@@ -123,7 +139,7 @@ def with_cells(found: Found, tiles: Sequence[Cells], spec: ModelSpec) -> Found:
 
 
 def image_quality(plane: Plane, job: DetectJob) -> ImageQuality:
-    return assess(plane[middle(plane.shape, QUALITY_SIDE)], job.diameter or NETWORK_DIAMETER)
+    return assess(plane[middle(plane.shape, QUALITY_SIDE)], job.width)
 
 
 def detected(value: T, stopwatch: Stopwatch) -> Outcome[T]:

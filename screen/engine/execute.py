@@ -8,14 +8,13 @@ from itertools import chain
 from time import monotonic
 
 from screen.engine.cluster import Pools
-from screen.engine.detect_tasks import DetectJob
 from screen.engine.dispatch import Dispatcher
 from screen.engine.folder import Record, RunFolder
 from screen.engine.graph import Graphs
-from screen.engine.measure_tasks import MeasureJob
+from screen.engine.measure_tasks import MeasureJob, Measurer
 from screen.engine.parts import Ledger, Part
+from screen.engine.segment_tasks import Job
 from screen.fingerprint import fingerprint
-from screen.monolayer import well
 from screen.progress import show_progress
 from screen.settings import Settings
 from screen.stopwatch import Stopwatch
@@ -48,7 +47,8 @@ class Work:
     """Each plate's parts. They are asked for only as the cluster needs them."""
     images_a_well: dict[str, int]
     """For each plate, a guess for the progress bar."""
-    detect: DetectJob | None = None
+    measurer: Measurer
+    detect: Job | None = None
 
 
 def with_stated_pixel_size(settings: Settings, record: Record) -> Settings:
@@ -57,7 +57,8 @@ def with_stated_pixel_size(settings: Settings, record: Record) -> Settings:
     if settings.pixel_size or not stated:
         return settings
     log.info("A pixel is %g µm, as this run was first told.", stated)
-    return settings.model_copy(update={"pixel_size": stated})
+    voxel_size = record.settings.get("voxel_size")
+    return settings.model_copy(update={"pixel_size": stated, "voxel_size": voxel_size and tuple(voxel_size)})
 
 
 def execute(
@@ -72,19 +73,19 @@ def execute(
     job, began, plates = work.detect, monotonic(), iter(work.plates)
     # Asking for the first plate checks the first several, so a misfit among them changes nothing.
     plates = chain([next(plates)], plates)
-    detection = job.fingerprint if job else None
-    record.method = fingerprint(detection, settings.monolayer.model_dump(), record.pixel_size, well.VERSION)
-    record.settings = settings.model_dump(mode="json", exclude={"train", "cluster", "scheduler"})
+    record.detection = detection = job.fingerprint if job else None
+    record.method = fingerprint(detection, *work.measurer.method)
+    record.settings = settings.model_dump(
+        mode="json", exclude={"train", "segmenter", "simulate", "cluster", "scheduler"}
+    )
     record.versions = {name: version(name) for name in LIBRARIES}
     folder.save(record)
     ledger, stopwatch = Ledger(folder, record.method, detection), Stopwatch()
     result = Result(folder.root, sum(map(len, record.plates.values())), diameter=record.diameter)
     guesses = {plate: len(wells) * work.images_a_well[plate] for plate, wells in record.plates.items()}
-    by_texture = bool(job and job.by_texture)
-    measuring = MeasureJob(
-        folder, settings.monolayer, record.pixel_size, record.method, detection, by_texture
+    graphs = Graphs(
+        pools, MeasureJob(folder.root, record.assay, work.measurer, record.method, detection), job
     )
-    graphs = Graphs(pools, measuring, job)
 
     def outstanding() -> Iterator[Part]:
         for parts in plates:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,22 @@ from pydantic import BaseModel, ValidationError
 from screen.engine.lock import LOCK, locked
 from screen.errors import InputError
 from screen.plates.sources import MOST_WITHDRAWN
-from screen.storage import DRAFTS, Location, list_stamps, read_many, retrying, write_atomically
-from screen.tables.schemas import TABLES
+from screen.storage import (
+    DRAFTS,
+    Location,
+    list_stamps,
+    locate,
+    read_many,
+    remove_tree,
+    retrying,
+    write_atomically,
+)
+from screen.tables.schemas import ASSAY_TABLES, Tables
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 RECORD_KEY = "platescreen_run"
-POINTS, RECEIPTS = "points", "receipts"
+POINTS, RECEIPTS, LABELS = "points", "receipts", "labels"
 
 
 class Estimate(BaseModel):
@@ -34,7 +44,7 @@ class Record(BaseModel):
     format_version: int = FORMAT_VERSION
     assay: str = "scratch"
     source: str = "images"
-    """`images` for `run`, and `points` for `measure`."""
+    """`images` for `run`, `points` for `measure`, `table` for `analyze` and `loose images` for `segment`."""
     plates: dict[str, list[str]] = {}
     """Each plate's wells."""
     images: dict[str, str] = {}
@@ -46,9 +56,12 @@ class Record(BaseModel):
     """For each channel that has been judged, whether it is transmitted light."""
     diameter: float | None = None
     pixel_size: float | None = None
+    voxel_size: tuple[float, float, float] | None = None
     model: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     versions: dict[str, str] = {}
+    detection: str | None = None
+    """The fingerprint that the points are stored under."""
     method: str = ""
     """A fingerprint of all that decides the tables, apart from the images."""
 
@@ -73,6 +86,15 @@ class RunFolder:
     def __init__(self, root: Location) -> None:
         self.root = root
 
+    @cached_property
+    def tables(self) -> Tables:
+        """Those that are written in parts."""
+        return ASSAY_TABLES[self.record().assay]
+
+    def plate_root(self, where: str) -> Location:
+        """Locate a plate by its entry in the record."""
+        return locate(where) if "://" in where or where.startswith("/") else self.root / where
+
     def record(self) -> Record:
         """Return the record of an existing run."""
         try:
@@ -96,13 +118,15 @@ class RunFolder:
                 f"{self.root}: this is not a platescreen run. Give the folder that -o named."
             ) from error
 
-    def check_usable(self, source: str, plates: Mapping[str, Collection[str]]) -> Record:
+    def check_usable(
+        self, source: str, plates: Mapping[str, Collection[str]], assay: str = "scratch"
+    ) -> Record:
         """Return the record to carry on from, having refused a folder that holds anything else."""
         elsewhere = "It is left alone; choose another folder with -o."
         if self.root.is_file():
             raise InputError(f"{self.root}: this is a file, not a folder. {elsewhere}")
         if not self.root.exists() or all(_is_scrap(path.name) for path in self.root.iterdir()):
-            return Record(source=source)
+            return Record(source=source, assay=assay)
         if not (self.root / RECORD).exists():
             raise InputError(
                 f"{self.root}: the folder is not empty, and is not a platescreen run. {elsewhere}"
@@ -112,9 +136,13 @@ class RunFolder:
             raise InputError(
                 f"{self.root}: the folder holds a run on {record.source}, not {source}. {elsewhere}"
             )
+        if record.method and record.assay != assay:
+            raise InputError(
+                f"{self.root}: the folder holds a {record.assay} assay, not a {assay} one. {elsewhere}"
+            )
         if record.method or source == "table":
             self._check_nothing_is_lost(record, plates)
-        return record
+        return record.model_copy(update={"assay": assay})
 
     def _check_nothing_is_lost(self, record: Record, plates: Mapping[str, Collection[str]]) -> None:
         """A few wells may be withdrawn from a plate. More than that is another input, given by mistake."""
@@ -132,10 +160,10 @@ class RunFolder:
 
     @contextmanager
     def writing(
-        self, source: str, plates: Mapping[str, Collection[str]]
+        self, source: str, plates: Mapping[str, Collection[str]], assay: str = "scratch"
     ) -> Iterator[tuple[Record, Callable[[], None]]]:
         """Lock the folder. Yield its record, and a check that the lock is still held."""
-        self.check_usable(source, plates)
+        self.check_usable(source, plates, assay)
         if isinstance(self.root, Path):
             try:
                 self.root.mkdir(parents=True, exist_ok=True)
@@ -144,7 +172,7 @@ class RunFolder:
                     f"{self.root}: cannot make the folder ({error.strerror}). Choose another."
                 ) from error
         with locked(self.root) as still_held:
-            record = self.check_usable(source, plates)
+            record = self.check_usable(source, plates, assay)
             # So that `status` knows what is pending, from the start of a first import.
             record.plates = record.plates if record.method else {name: list(w) for name, w in plates.items()}
             self.save(record)
@@ -165,7 +193,7 @@ class RunFolder:
 
     def receipts(self) -> dict[str, Receipt]:
         """Return the receipts of the parts that are whole, by the parts' names."""
-        names = sorted(set.intersection(*map(self.stored, (*TABLES, RECEIPTS))))
+        names = sorted(set.intersection(*map(self.stored, (*self.tables, RECEIPTS))))
         try:
             texts = read_many(self.root / RECEIPTS, [f"{name}.json" for name in names])
         except FileNotFoundError:
@@ -179,13 +207,15 @@ class RunFolder:
     def withdraw(self, name: str) -> None:
         """Remove a part's rows from the tables, and keep its points."""
         (self.root / RECEIPTS / f"{name}.json").unlink(missing_ok=True)
-        for table in TABLES:
+        for table in self.tables:
             self.part(table, name).unlink(missing_ok=True)
+        if "nuclei" in self.tables:
+            remove_tree(self.root / LABELS / name)
 
     def sweep(self) -> None:
         """Remove the drafts that a killed run left."""
         if isinstance(self.root, Path):
-            for folder in (".", *TABLES, POINTS, RECEIPTS):
+            for folder in (".", *self.tables, POINTS, RECEIPTS):
                 for draft in (self.root / folder).glob(DRAFTS):
                     draft.unlink(missing_ok=True)
 

@@ -9,14 +9,14 @@ from uuid import uuid4
 from distributed import Future
 
 from screen.detection.layout import lay_out
-from screen.engine import detect_tasks, measure_tasks, mosaic_tasks, reading
+from screen.engine import detect_tasks, measure_tasks, mosaic_tasks, reading, segment_tasks
 from screen.engine.cluster import Pools
-from screen.engine.detect_tasks import DetectJob
 from screen.engine.folder import POINTS
 from screen.engine.found import Found, Outcome, recall
 from screen.engine.measure_tasks import MeasureJob
 from screen.engine.parts import Part, batches
 from screen.engine.reading import is_mosaic
+from screen.engine.segment_tasks import Job, SegmentJob
 from screen.plates.planes import ImageRef
 
 TASK_PIXELS = 2**25
@@ -35,7 +35,7 @@ class Chunk:
 
 
 class Graphs:
-    def __init__(self, pools: Pools, measure: MeasureJob, detect: DetectJob | None) -> None:
+    def __init__(self, pools: Pools, measure: MeasureJob, detect: Job | None) -> None:
         self.pools, self.measure_job, self.detect_job = pools, measure, detect
         self._priority = 0
         # A task's result, unlike scattered data, is made again if its worker dies.
@@ -68,6 +68,8 @@ class Graphs:
         """Submit several small images, or one large one."""
         job, shared, where = self.detect_job, self._shared_job, self.pools.detecting
         assert job
+        if isinstance(job, SegmentJob):
+            return self._submit(segment_tasks.segment_stacks, where, shared, images)
         if job.by_texture:
             return self._submit(detect_tasks.detect_texture, self._loosely, shared, images)
         if not is_mosaic(images[0]):
@@ -83,7 +85,7 @@ class Graphs:
         return self._submit(mosaic_tasks.join_mosaic, self._loosely, job.model.spec, mosaic, *parts)
 
     def measure(self, part: Part, chunk: Chunk, detected: Sequence[Any], tied: bool = True) -> Future:
-        arguments = self.measure_job, part.plate, list(chunk.wells), *chunk.known, *detected
+        arguments = self.measure_job, part.name, part.plate, list(chunk.wells), *chunk.known, *detected
         return self._submit(
             measure_tasks.measure_wells,
             self.pools.measuring if tied else self._loosely,
@@ -123,7 +125,7 @@ def _call(task: Callable, *arguments: Any) -> Any:
     return task(*(argument.value if isinstance(argument, _Opaque) else argument for argument in arguments))
 
 
-def _share(job: DetectJob | None) -> DetectJob | None:
+def _share(job: Job | None) -> Job | None:
     return job
 
 

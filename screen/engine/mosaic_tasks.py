@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from screen.detection.layout import Cells, lay_out
-from screen.detection.levels import Levels
 from screen.detection.spec import ModelSpec
 from screen.engine.detect_tasks import DetectJob, detected, image_quality, with_cells
 from screen.engine.found import Found, Outcome
 from screen.engine.reading import LazyPlane, Unreadable
+from screen.learning.levels import Levels
 from screen.plates.planes import ImageRef
 from screen.tiling import Tile
 

@@ -10,7 +10,6 @@ from screen.engine.folder import POINTS, RECEIPTS, Receipt, RunFolder
 from screen.engine.found import Found, points_key, stored_keys
 from screen.fingerprint import fingerprint
 from screen.plates.planes import ImageRef
-from screen.tables.schemas import TABLES
 
 PART_WELLS = 48
 PART_PIXELS = 2**28
@@ -54,7 +53,7 @@ def batches(
     groups: list[dict[str, list[ImageRef]]] = []
     pixels = count = 0
     for well, images in wells.items():
-        size = sum(prod(image.shape) for image in images)
+        size = sum(prod(image.shape) * len(image.depths) for image in images)
         if (
             not groups
             or pixels + size > most_pixels
@@ -80,7 +79,7 @@ class Ledger:
         folder.sweep()
         self.receipts: dict[str, Receipt] = folder.receipts()
         self._points = folder.stored(POINTS)
-        self._tables = set.union(*map(folder.stored, (*TABLES, RECEIPTS)))
+        self._tables = set.union(*map(folder.stored, (*folder.tables, RECEIPTS)))
         self._wanted: set[str] = set()
         # At once, so that the tables never mix two methods, even if this run is cut short.
         self._withdraw(

@@ -13,12 +13,13 @@ from typing import TypeVar
 
 from distributed import Future, KilledWorker
 
-from screen.detection.size import announce, combine, spread_out
+from screen.detection.size import announce, combine
 from screen.engine import sample_tasks
 from screen.engine.cluster import Pools
-from screen.engine.detect_tasks import DetectJob
 from screen.engine.folder import Estimate, Record
+from screen.engine.segment_tasks import Job, SegmentJob
 from screen.errors import InputError
+from screen.learning.split import spread_out
 from screen.plates.planes import ImageRef
 from screen.plates.plate import Plate
 from screen.transmitted.recognise import first_looks, is_transmitted
@@ -31,15 +32,19 @@ LOOK_AHEAD = 8
 
 class Sampler:
     def __init__(
-        self, job: DetectJob, plates: Sequence[Plate], record: Record, pools: Pools, contrast: str
+        self, job: Job, plates: Sequence[Plate], record: Record, pools: Pools, contrast: str
     ) -> None:
         """Settle `self.job`: with its diameter, or as going by texture. `record` keeps what was found."""
         self.job, self.plates, self.record, self.pools = job, plates, record, pools
         self.channels = sorted(set(record.channels.values()))
-        judged = contrast == "auto" and not job.model.spec.transmitted
         # What the user has stated is not checked against the images.
-        self._transmitted = self._judge_contrast() if judged else None
-        self._diameter = None
+        self._transmitted: bool | None = None
+        self._diameter: float | None = None
+        if isinstance(job, SegmentJob):
+            self._settle_diameter(sample_tasks.pool_stacks)
+            return
+        if contrast == "auto" and not job.model.spec.transmitted:
+            self._transmitted = self._judge_contrast()
         if self._transmitted or (contrast == "transmitted" and not job.model.spec.transmitted):
             log.warning(
                 "The images are in transmitted light, where this model cannot count cells. "
@@ -49,9 +54,13 @@ class Sampler:
                 "If they are stained after all, give --contrast stain."
             )
             self.job = replace(job, diameter=None, by_texture=True)
-        elif not job.diameter and job.model.spec.network.rescales:
-            self._diameter = self._estimate_diameter()
-            self.job = replace(job, diameter=self._diameter)
+        elif job.model.spec.network.rescales:
+            self._settle_diameter(combine)
+
+    def _settle_diameter(self, pool: Callable) -> None:
+        if not self.job.diameter:
+            self._diameter = self._estimate_diameter(pool)
+            self.job = replace(self.job, diameter=self._diameter)
 
     def checked_plates(self) -> Iterator[Plate]:
         """Yield the plates, refusing one that is unlike the run. Workers look a few plates ahead."""
@@ -88,16 +97,16 @@ class Sampler:
             known |= dict.fromkeys(self.channels, is_transmitted(looks))
         return next((known[channel] for channel in self.channels if channel in known), None)
 
-    def _estimate_diameter(self) -> float | None:
+    def _estimate_diameter(self, pool: Callable) -> float | None:
         model, estimate = self.job.model, self.record.estimate
         if estimate and estimate.model == model.digest and set(estimate.channels) <= set(self.channels):
             log.info("Cells are about %g px wide, as this run first estimated.", estimate.diameter)
             return estimate.diameter
-        if size := self._ask(sample_tasks.size_of, combine):
+        if size := self._ask(sample_tasks.size_of, pool):
             self.record.estimate = Estimate(
                 diameter=size.diameter, model=model.digest, channels=self.channels
             )
-        return announce(size)
+        return announce(size, self.job.width)
 
     def _ask(self, judge: Callable, pool: Callable[..., T]) -> T | None:
         """Have a worker `judge` images until `pool` has enough. One that crashes the worker is left out."""

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from screen.detection.grid import Plane
+from screen.detection.size import Size, combine
 from screen.engine.detect_tasks import DetectJob
-from screen.engine.reading import Unreadable, open_plane
+from screen.engine.reading import Unreadable
+from screen.engine.segment_tasks import Job
 from screen.errors import RunError
+from screen.learning.grid import Plane
 from screen.plates.planes import ImageRef
 from screen.storage import is_outage
 from screen.transmitted.recognise import Look, is_transmitted, look_of
@@ -21,23 +23,23 @@ OTHER_SCALE = 1.8
 WITNESSES, LEAST_CELLS = 4, 20
 
 
-def probe(job: DetectJob) -> str:
+def probe(job: Job) -> str:
     """Load the model, and say what it will compute on. A bad model or a missing GPU raises here."""
     with _room_on_the_card():
-        return job.detector().describe()
+        return job.describe()
 
 
 def poll(
-    judge: Callable[[DetectJob, Plane], T],
+    judge: Callable[[Any, Any], T],
     pool: Callable[[Iterator[T | None]], U],
-    job: DetectJob,
+    job: Job,
     images: Sequence[ImageRef],
 ) -> U:
     """Read and judge images for as long as `pool` asks for more."""
 
     def verdict(image: ImageRef) -> T | None:
         try:
-            return judge(job, open_plane(image))
+            return judge(job, job.open(image))
         except Unreadable as error:
             # An outage must not decide the sample. Damage is reported later, against the image's own well.
             if is_outage(error.cause):
@@ -49,10 +51,13 @@ def poll(
         return pool(map(verdict, images))
 
 
-def size_of(job: DetectJob, plane: Plane) -> tuple[float, float] | None:
-    from screen.detection.sizing import size_one
+def size_of(job: Job, opened: Any) -> tuple[float, float] | None:
+    return job.size(opened)
 
-    return size_one(job.detector(), plane)
+
+def pool_stacks(sizes: Iterator[tuple[float, float] | None]) -> Size | None:
+    """A stack takes about a second to size, and a few are enough."""
+    return combine(islice(filter(None, sizes), WITNESSES))
 
 
 def look_at(job: DetectJob, plane: Plane) -> Look | None:
@@ -62,7 +67,7 @@ def look_at(job: DetectJob, plane: Plane) -> Look | None:
 
 
 def misfit(
-    job: DetectJob, images: Sequence[ImageRef], transmitted: bool | None, diameter: float | None
+    job: Job, images: Sequence[ImageRef], transmitted: bool | None, diameter: float | None
 ) -> str | None:
     """Say how a plate's images differ from the run's contrast or diameter. One that agrees settles each."""
     if transmitted is not None and poll(look_at, partial(_other_contrast, transmitted), job, images):

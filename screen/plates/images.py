@@ -1,6 +1,6 @@
 """Single grey planes from TIFF, PNG and JPEG files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,6 +29,17 @@ def list_images(folder: Path) -> list[Path]:
     if not images:
         raise InputError(f"{folder}: the folder holds no images ({', '.join(SUFFIXES)}). Check the path.")
     return images
+
+
+def find_images(named: Iterable[Path]) -> list[Path]:
+    """Return the files that are named, and the images in the folders that are, each once."""
+    paths = list(
+        dict.fromkeys(file for path in named for file in (list_images(path) if path.is_dir() else [path]))
+    )
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file. Check the path.")
+    return paths
 
 
 def check_size(name: object, shape: tuple[int, int]) -> None:

@@ -55,10 +55,14 @@ class StoredPlane:
             )
 
     def __getitem__(self, region: Region) -> NDArray:
-        plane = self.project(self.image.depths, region)
-        if plane.dtype.kind == "f" and not np.isfinite(plane).all():
-            raise ValueError("some pixels are NaN or infinite")
-        return plane
+        return _finite(self.project(self.image.depths, region))
+
+    def planes(self, region: Region) -> NDArray:
+        """Return a part of the stack itself, along z, y and x."""
+        depths = self.image.depths[region[0]]
+        if chunking := self.image.chunking:
+            return _finite(np.array([self._read_ours(chunking, z, region[1:]) for z in depths]))
+        return _finite(self._read_any(slice(depths[0], depths[-1] + 1), region[1:]))
 
     def whole(self) -> NDArray:
         return self[slice(None), slice(None)]
@@ -70,7 +74,7 @@ class StoredPlane:
         axes = self.image.axes
         step = (self._array.shards or self._array.chunks)[axes.index("z")] if "z" in axes else 1
         slabs = (slice(depths[n], depths[n : n + step][-1] + 1) for n in range(0, len(depths), step))
-        return reduce(np.maximum, (self._read_any(slab, region) for slab in slabs))
+        return reduce(np.maximum, (self._read_any(slab, region).max(axis=0) for slab in slabs))
 
     def _read_any(self, slab: slice, region: Region) -> NDArray:
         axes = self.image.axes
@@ -84,8 +88,7 @@ class StoredPlane:
         pixels = np.asarray(retrying(lambda: self._array[tuple(at[axis] for axis in axes)]))
         kept = [axis for axis in axes if axis in "zyx"]
         pixels = pixels.transpose([kept.index(axis) for axis in "zyx" if axis in kept])
-        plane = pixels if "z" not in kept else pixels[0] if len(pixels) == 1 else pixels.max(axis=0)
-        return plane.astype(plane.dtype.newbyteorder("="), copy=False)
+        return (pixels if "z" in kept else pixels[None]).astype(pixels.dtype.newbyteorder("="), copy=False)
 
     def _read_ours(self, chunking: Chunking, z: int, region: Region) -> NDArray:
         """A chunk that is absent is an error here, where zarr would give zeros."""
@@ -99,6 +102,12 @@ class StoredPlane:
             (to_y, from_y), (to_x, from_x) = map(_overlap, (rows, columns), (top, left), chunking.chunk)
             plane[to_y, to_x] = chunking.decode(content)[from_y, from_x]
         return plane
+
+
+def _finite(pixels: NDArray) -> NDArray:
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError("some pixels are NaN or infinite")
+    return pixels
 
 
 def _overlap(wanted: range, start: int, length: int) -> tuple[slice, slice]:

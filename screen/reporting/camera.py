@@ -15,7 +15,6 @@ from screen.overlay import FOUND, draw_overlay
 from screen.plates.planes import ImageRef, StoredPlane
 from screen.plates.plate import Plate
 from screen.reporting.monolayers import Monolayers, Place, in_one_frame
-from screen.storage import locate
 
 log = logging.getLogger(__name__)
 MOST_PIXELS = 64_000_000
@@ -61,10 +60,7 @@ class Camera:
         return [image for image in images if not image.problem]
 
     def _open(self, where: str | None) -> Plate | None:
-        if where is None:
-            return None
-        inside = "://" not in where and not where.startswith("/")
-        return Plate(self.monolayers.folder.root / where if inside else locate(where))
+        return None if where is None else Plate(self.monolayers.folder.plate_root(where))
 
     def _mosaic(self, images: list[ImageRef], only: int | None) -> tuple[NDArray, NDArray] | None:
         """Return one field, or all of them in their places, and where its corner lies in the cells' frame."""
@@ -99,7 +95,7 @@ def _on_image(pixels: NDArray, corner: NDArray, points: NDArray, rings: list[NDA
     dot = _dot(pixels.size * zoom**2, points)
     picture = draw_overlay(pixels, {FOUND: points - corner}, zoom, [ring - corner for ring in rings], dot)
     # Without full colour resolution, dots of a pixel or two would turn grey.
-    return _encoded(picture, "jpeg", quality=60, subsampling=0)
+    return encoded(picture, "jpeg", quality=60, subsampling=0)
 
 
 def _on_black(points: NDArray, rings: list[NDArray], side: int) -> str:
@@ -109,7 +105,7 @@ def _on_black(points: NDArray, rings: list[NDArray], side: int) -> str:
     black = np.zeros(np.ceil(extent * zoom).astype(int), np.uint8)
     points, *rings = ((each - corner) * zoom for each in (points, *rings))
     picture = draw_overlay(black, {FOUND: points}, 1, rings, _dot(black.size, points))
-    return _encoded(picture.quantize(4, Image.Quantize.FASTOCTREE), "png")
+    return encoded(picture.quantize(4, Image.Quantize.FASTOCTREE), "png")
 
 
 def _dot(area: float, points: NDArray) -> float:
@@ -117,6 +113,6 @@ def _dot(area: float, points: NDArray) -> float:
     return float(np.clip(np.sqrt(area / max(len(points), 1)) / 7, 1, 2.5))
 
 
-def _encoded(picture: Image.Image, kind: str, **options: int) -> str:
+def encoded(picture: Image.Image, kind: str, **options: int) -> str:
     picture.save(buffer := io.BytesIO(), kind, **options)
     return f"data:image/{kind};base64,{b64encode(buffer.getvalue()).decode()}"

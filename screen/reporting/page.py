@@ -21,12 +21,17 @@ from screen.reporting.charts import Chart, styled
 from screen.reporting.gallery import Gallery, make_gallery
 from screen.reporting.monolayer_charts import monolayer_charts
 from screen.reporting.monolayers import Monolayers, Place
+from screen.reporting.scaffolds import scaffold_contents
 from screen.storage import Location, retrying, write_atomically
 from screen.tables.files import to_csv
 
 log = logging.getLogger(__name__)
 NO_CELLS = "This analysis is of a table of wells, so there are no images or cells to show."
 LIBRARIES = ("platescreen", "numpy", "scipy", "pandas")
+UNUSED_SETTINGS = {
+    "scratch": ("scaffold", "labels"),
+    "scaffold": ("monolayer", "analysis", "contrast", "precision"),
+}
 _WELL_COLUMNS = (
     "plate",
     "well",
@@ -43,37 +48,20 @@ _WELL_COLUMNS = (
 
 def write_report(folder: RunFolder) -> Location:
     """Write the report of the folder's stored analysis, and return where it is."""
-    stored, tables = store.recall(folder.root), store.load(folder.root)
+    stored = store.recall(folder.root)
     run = RunFolder(stored.request.run_folder(folder.root))
     record = run.record()
-    findings, hits = Findings.model_validate(stored.findings), tables["hits"]
-    scores = _placed(tables["scores"], hits)
-    with styled():
-        gallery, of_cells = _evidence(run, record, scores, hits, stored.request.analysis.pictured_wells)
-        charts = {
-            "overview": list(screen_charts.overview(scores, hits, findings.readout)),
-            "quality": list(screen_charts.quality(scores, findings.readout)),
-            "classes": list(screen_charts.components(scores, hits, findings)),
-            "monolayer": of_cells,
-        }
-    page = _template().render(
+    if record.assay == "scaffold":
+        template, contents = "scaffolds.html", scaffold_contents(folder, run) | {"findings": stored.findings}
+        contents |= {name: _rows(contents[name]) for name in ("scaffolds", "wells")}
+    else:
+        template, contents = "report.html", _screen_contents(folder, run, stored)
+    page = _template(template).render(
         name=folder.root.name,
-        findings=findings,
-        request=stored.request,
         record=record,
-        charts=charts,
-        counts=_counts(scores, tables),
-        directions=directions(findings.readout),
-        plates=_rows(tables["plates"]),
-        validation=_rows(tables["validation"]),
-        predicted=tables["classes"].query("known_class.isna()")["predicted_class"].value_counts().to_dict(),
-        set_aside=_set_aside(scores),
-        gallery=gallery,
-        data=_for_scripts(scores, tables, gallery)
-        | {"readout": findings.readout, "high_is_slow": directions(findings.readout)[1] == "slower"},
-        csv=to_csv(hits),
         settings=_settings(record, stored.request),
         versions={name: version(name) for name in LIBRARIES},
+        **contents,
     )
     path = folder.root / store.REPORT
     retrying(lambda: write_atomically(path, page.encode()))
@@ -81,7 +69,39 @@ def write_report(folder: RunFolder) -> Location:
     return path
 
 
-def _template() -> Any:
+def _screen_contents(folder: RunFolder, run: RunFolder, stored: store.Record) -> dict[str, Any]:
+    tables = store.load(folder.root)
+    findings, hits = Findings.model_validate(stored.findings), tables["hits"]
+    scores = _placed(tables["scores"], hits)
+    with styled():
+        gallery, of_cells = _evidence(run, run.record(), scores, hits, stored.request.analysis.pictured_wells)
+        charts = {
+            "overview": list(screen_charts.overview(scores, hits, findings.readout)),
+            "quality": list(screen_charts.quality(scores, findings.readout)),
+            "classes": list(screen_charts.components(scores, hits, findings)),
+            "monolayer": of_cells,
+        }
+    return {
+        "findings": findings,
+        "request": stored.request,
+        "charts": charts,
+        "counts": _counts(scores, tables),
+        "directions": directions(findings.readout),
+        "plates": _rows(tables["plates"]),
+        "validation": _rows(tables["validation"]),
+        "predicted": tables["classes"]
+        .query("known_class.isna()")["predicted_class"]
+        .value_counts()
+        .to_dict(),
+        "set_aside": _set_aside(scores),
+        "gallery": gallery,
+        "data": _for_scripts(scores, tables, gallery)
+        | {"readout": findings.readout, "high_is_slow": directions(findings.readout)[1] == "slower"},
+        "csv": to_csv(hits),
+    }
+
+
+def _template(name: str) -> Any:
     environment = Environment(
         loader=PackageLoader("screen.reporting"), autoescape=True, undefined=StrictUndefined
     )
@@ -89,7 +109,7 @@ def _template() -> Any:
     environment.filters["number"] = lambda value, form=".3g": (
         "\N{EN DASH}" if value is None else format(value, form).replace("-", "−")
     )
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _placed(scores: pd.DataFrame, hits: pd.DataFrame) -> pd.DataFrame:
@@ -178,13 +198,13 @@ def _packed(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return json.loads(table.to_json(orient="records"))
+    return json.loads(table.to_json(orient="records", double_precision=15))
 
 
 def _settings(record: Record, request: store.Request) -> str:
     used = {
         name: value
         for name, value in (record.settings | request.model_dump(mode="json")).items()
-        if value is not None
+        if value is not None and name not in UNUSED_SETTINGS[record.assay]
     }
     return yaml.safe_dump(used, sort_keys=False, allow_unicode=True)

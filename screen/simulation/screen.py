@@ -14,6 +14,7 @@ from screen.simulation.assay import Snapshot, run_assay
 from screen.simulation.layout import Well, lay_out
 from screen.simulation.mechanisms import MECHANISMS
 from screen.simulation.render import render
+from screen.simulation.scaffold_screen import simulate_scaffolds
 from screen.simulation.settings import SimulationSettings
 
 POINTS = ("plate", "well", "time_h", "y", "x")
@@ -31,6 +32,8 @@ def simulate(directory: str | Path, settings: SimulationSettings) -> Path:
     if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
         raise InputError(f"{directory} already holds something. Simulate into a new or empty folder.")
     directory.mkdir(parents=True, exist_ok=True)
+    if settings.assay == "scaffold":
+        return simulate_scaffolds(directory, settings.scaffold, settings.seed)
     with ExitStack() as files:
 
         def table(name: str, header: Iterable[str]) -> Any:

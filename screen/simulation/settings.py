@@ -8,6 +8,12 @@ from screen.frozen import Frozen
 
 Spread = Annotated[float, Field(ge=0, le=0.5)]
 Side = Annotated[int, Field(ge=128)]
+Extent = Annotated[int, Field(ge=8, le=2048)]
+Step = Annotated[float, Field(ge=0.1, le=10)]
+
+
+def _distinct_in_order(times: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted(set(times)))
 
 
 class Spreads(Frozen):
@@ -18,7 +24,26 @@ class Spreads(Frozen):
     width: Spread = 0.1
 
 
+class ScaffoldExperiment(Frozen):
+    conditions: dict[
+        str, tuple[Annotated[int, Field(ge=0, le=10**5)], Annotated[float, Field(gt=0, le=100)]]
+    ] = Field({"smooth": (60, 1.6), "porous": (90, 2.5)}, min_length=1, max_length=16)
+    """For each: the nuclei in a specimen at the first time, and their fold change by the last."""
+    specimens: int = Field(3, ge=1, le=24)
+    """Of each condition, at each time."""
+    times_h: tuple[Annotated[float, Field(ge=0)], ...] = Field((24.0, 72.0), min_length=1)
+    between_specimens: Spread = 0.08
+    cell_type: Literal["epithelial", "fibroblast", "scattered"] = "epithelial"
+    shape: tuple[Extent, Extent, Extent] = (32, 192, 192)
+    voxel_size: tuple[Step, Step, Step] = (1.5, 0.83, 0.83)
+
+    _in_order = field_validator("times_h")(_distinct_in_order)
+
+
 class SimulationSettings(Frozen):
+    assay: Literal["scratch", "scaffold"] = "scratch"
+    """For `scaffold`, only the section of that name and the seed apply."""
+    scaffold: ScaffoldExperiment = ScaffoldExperiment()
     plates: int = Field(2, ge=1)
     wells: int = Field(96, ge=1, le=384)
     """On each plate."""
@@ -54,7 +79,4 @@ class SimulationSettings(Frozen):
     """Write `points.csv` in place of images."""
     seed: int = Field(0, ge=0)
 
-    @field_validator("times_h")
-    @classmethod
-    def _in_order(cls, times: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(times)))
+    _in_order = field_validator("times_h")(_distinct_in_order)

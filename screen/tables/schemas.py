@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from screen.column import Column
 from screen.monolayer import columns as monolayer
+from screen.scaffold import columns as scaffold
 
 _WELL = (
     Column("plate", "string", "", "The plate's name, as given."),
@@ -19,12 +20,20 @@ _ERROR = Column("error", "string", "", "Why the status is `failed`.")
 _BASIS = Column(
     "measured_from", "string", "", "`cells`, or `texture` in transmitted light, where cells are not counted."
 )
-TABLES: dict[str, tuple[Column, ...]] = {
+Tables = dict[str, tuple[Column, ...]]
+SCRATCH_TABLES: Tables = {
     "cells": (*_WELL, *monolayer.CELLS),
     "wells": (*_WELL, *monolayer.WELLS, _BASIS, _ERROR),
     "profiles": (*_WELL, *monolayer.PROFILES, _BASIS),
 }
+SCAFFOLD_TABLES: Tables = {
+    "nuclei": (*_WELL, scaffold.TIME, Column("field", "int32", "", "The field."), *scaffold.NUCLEI),
+    "wells": (*_WELL, *scaffold.SPECIMENS, _ERROR),
+    "depths": (*_WELL, *scaffold.DEPTHS),
+}
+ASSAY_TABLES = {"scratch": SCRATCH_TABLES, "scaffold": SCAFFOLD_TABLES}
 """The tables that the engine writes, in parts."""
+LOOSE_NUCLEI = (Column("image", "string", "", "The file, as given."), *scaffold.NUCLEI)
 _OUTLINE = pa.list_(pa.list_(pa.list_(pa.float32())))
 
 

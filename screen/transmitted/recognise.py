@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from screen.detection.grid import Plane
+from screen.learning.grid import Plane
 from screen.tiling import middle
 from screen.transmitted.texture import Texture, measure_texture
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from screen.detection.grid import Grid, Plane
+from screen.learning.grid import Grid, Plane
 
 SIDE = 512
 """Images are shrunk to this many pixels a side, but at most fourfold, which leaves a cell several wide."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from screen.analysis import store
 from screen.analysis.settings import AnalysisSettings
 from screen.analysis.store import Request
-from screen.engine.folder import RunFolder
+from screen.engine.folder import Record, RunFolder
 from screen.engine.lock import locked
 from screen.errors import InputError
 from screen.fingerprint import fingerprint
@@ -18,8 +18,6 @@ from screen.storage import Location, Where, list_stamps, locate, stamp, storage_
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from screen.analysis.pipeline import Analysis
 
 log = logging.getLogger(__name__)
 VERSION = 1
@@ -91,13 +89,13 @@ def conclude(folder: RunFolder, settings: Settings) -> None:
     request = _request(settings, Request() if settings.platemap else stored.request)
     if is_current(folder, stored.model_copy(update={"request": request})):
         if (folder.root / store.REPORT).exists():
-            log.info("The hits are up to date, and the report is %s.", folder.root / store.REPORT)
+            log.info("The results are up to date, and the report is %s.", folder.root / store.REPORT)
             return
     elif stored.made_from:
         store.withdraw(folder.root, stored.request)
     if request.platemap and (settings.platemap or Path(request.platemap).exists()):
         _report(folder, refresh(folder, request))
-    elif stored.made_from and not (folder.root / "hits").exists():
+    elif stored.made_from and not store.recall(folder.root).made_from:
         why = f"their plate map, {request.platemap}, is gone" if request.platemap else "there is no plate map"
         log.warning("The earlier hits and report are out of date, and were removed: %s. Run `analyze`.", why)
 
@@ -107,11 +105,9 @@ def is_current(folder: RunFolder, stored: store.Record) -> bool:
     return stored.made_from is not None and stored.made_from == _made_from(folder, stored.request)
 
 
-def refresh(folder: RunFolder, request: Request) -> "Analysis":
+def refresh(folder: RunFolder, request: Request) -> Outcome:
     """Analyse the folder's wells, and store the results."""
-    analysis, record = _analyse(folder, request)
-    _store(folder, analysis, record)
-    return analysis
+    return _store(folder, *_analyse(folder, request))
 
 
 def _request(settings: Settings, earlier: Request) -> Request:
@@ -133,51 +129,61 @@ def _request(settings: Settings, earlier: Request) -> Request:
 def _made_from(folder: RunFolder, request: Request) -> str:
     files = [Path(name) for name in (request.table, request.platemap) if name]
     stamps = [stamp(path.stat()) if path.exists() else None for path in files]
-    parts = list_stamps(request.run_folder(folder.root) / "profiles")
+    parts = list_stamps(request.run_folder(folder.root) / "wells")
     return fingerprint(VERSION, request.model_dump(mode="json"), stamps, parts)
 
 
 def _in_new_folder(folder: RunFolder, request: Request) -> Outcome:
     """Nothing is written until the input has proved good."""
-    analysis, made = _analyse(folder, request)
-    plates: dict[str, list[str]] = {plate: [] for plate in analysis.tables["plates"]["plate"]}
+    tables, made = _analyse(folder, request)
+    plates: dict[str, list[str]] = {
+        plate: [] for plate in tables["plates" if "hits" in tables else "specimens"]["plate"]
+    }
     with folder.writing("table", plates) as (record, _):
         record.plates = plates
         folder.save(record)
-        _store(folder, analysis, made)
-        return _report(folder, analysis)
+        return _report(folder, _store(folder, tables, made))
 
 
-def _analyse(folder: RunFolder, request: Request) -> tuple["Analysis", store.Record]:
+def _analyse(folder: RunFolder, request: Request) -> tuple[dict[str, "pd.DataFrame"], store.Record]:
     from screen.analysis.pipeline import analyse
-    from screen.analysis.sources import read_inputs
+    from screen.analysis.scaffolds import compare_scaffolds
+    from screen.analysis.sources import read_inputs, read_specimens
 
     # Taken first, so that a file saved meanwhile leaves the results out of date.
     made_from, run = _made_from(folder, request), RunFolder(request.run_folder(folder.root))
-    plates = {} if request.table else run.record().plates
-    analysis = analyse(*read_inputs(request, run.root, plates), request.analysis)
-    return analysis, store.Record(
-        request=request, made_from=made_from, findings=analysis.findings.model_dump()
-    )
+    record = Record() if request.table else run.record()
+    if record.source == "loose images":
+        raise InputError(
+            f"{run.root}: these are loose images, with no wells to compare. Use `run --assay scaffold`."
+        )
+    if record.assay == "scaffold":
+        tables, warnings = compare_scaffolds(*read_specimens(request, run.root, record.plates))
+        findings: dict[str, Any] = {"warnings": warnings}
+    else:
+        tables, found = analyse(*read_inputs(request, run.root, record.plates), request.analysis)
+        findings = found.model_dump()
+    return tables, store.Record(request=request, made_from=made_from, findings=findings)
 
 
-def _store(folder: RunFolder, analysis: "Analysis", record: store.Record) -> None:
-    tables, findings = analysis
+def _store(folder: RunFolder, tables: dict[str, "pd.DataFrame"], record: store.Record) -> Outcome:
     store.save(folder.root, tables, record)
-    for warning in findings.warnings:
+    for warning in record.findings["warnings"]:
         log.warning("%s", warning)
-    hits = tables["hits"]
-    verdicts = ", ".join(
-        f"{n:,} {verdict}" for verdict, n in hits["verdict"][hits["hit"]].value_counts().items()
-    )
-    log.info(
-        "Hits in %s at a false discovery rate of %g: %s, of %s tested.",
-        *(findings.readout, record.request.analysis.fdr, verdicts or "none", f"{hits['p_value'].count():,}"),
-    )
+    if (hits := tables.get("hits")) is not None:
+        verdicts = ", ".join(
+            f"{n:,} {verdict}" for verdict, n in hits["verdict"][hits["hit"]].value_counts().items()
+        )
+        log.info(
+            "Hits in %s at a false discovery rate of %g: %s, of %s tested.",
+            *(record.findings["readout"], record.request.analysis.fdr, verdicts or "none"),
+            f"{hits['p_value'].count():,}",
+        )
+    return Outcome(folder.root, tables, record.findings["warnings"])
 
 
-def _report(folder: RunFolder, analysis: "Analysis") -> Outcome:
+def _report(folder: RunFolder, outcome: Outcome) -> Outcome:
     from screen.reporting.page import write_report
 
     write_report(folder)
-    return Outcome(folder.root, analysis.tables, analysis.findings.warnings)
+    return outcome

@@ -16,6 +16,7 @@ from screen.verbs.run import run
 
 log = logging.getLogger(__name__)
 SIMULATED = "simulated-screen"
+SCAFFOLDS = SimulationSettings(assay="scaffold")
 SCREEN = SimulationSettings.model_validate(
     {"plates": 2, "wells": 48, "layout": "screen", "shuffle": True, "hit_rate": 0.15, "shape": (512, 640)}
     | {"between_wells": {"closure": 0.05, "width": 0.07}}
@@ -24,7 +25,7 @@ SCREEN = SimulationSettings.model_validate(
 
 
 def demo(directory: str | Path, *, client: Client | None = None, **options: Any) -> Result:
-    """Simulate two replicate plates and run them, with `directory` as the run's folder.
+    """Simulate a small screen and run it, with `directory` as the run's folder.
 
     The images, the plate map and the truth are in its `simulated-screen`. `options` are as for `run`.
     """
@@ -32,11 +33,11 @@ def demo(directory: str | Path, *, client: Client | None = None, **options: Any)
     inputs = root / SIMULATED
     if not inputs.is_dir():
         with storage_errors(root):
-            _simulate(root, inputs)
+            _simulate(root, inputs, SCAFFOLDS if options.get("assay") == "scaffold" else SCREEN)
     return run(inputs / "manifest.csv", root, client=client, platemap=inputs / "platemap.csv", **options)
 
 
-def _simulate(root: Path, inputs: Path) -> None:
+def _simulate(root: Path, inputs: Path, settings: SimulationSettings) -> None:
     folder, draft = RunFolder(root), inputs.with_name(f".{SIMULATED}")
     try:
         folder.check_usable("images", {})
@@ -45,8 +46,8 @@ def _simulate(root: Path, inputs: Path) -> None:
             f"{root}: this already holds something, which is left alone. Give a new folder."
         ) from None
     with folder.writing("images", {}):
-        log.info("Simulating %d plates of %d wells in %s.", SCREEN.plates, SCREEN.wells, inputs)
+        log.info("Simulating a %s assay in %s.", settings.assay, inputs)
         # An interrupted simulation must not pass for a whole one.
         remove_tree(draft)
-        simulate(draft, SCREEN)
+        simulate(draft, settings)
         draft.rename(inputs)

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from screen.detection.detector import Detector
 from screen.detection.layout import Cells
-from screen.detection.size import announce, spread_out
+from screen.detection.size import announce
 from screen.detection.sizing import estimate_diameter, mean_score
 from screen.detection.spec import read_model
 from screen.errors import InputError, UnreadableImages
-from screen.overlay import FOUND, write_overlay
-from screen.plates.images import list_images
+from screen.learning.split import spread_out
+from screen.overlay import FOUND, overlay_paths, write_overlay
+from screen.plates.images import find_images
 from screen.plates.loose import read_loose
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
@@ -44,13 +45,7 @@ def detect(
     If some images are unreadable, the rest are saved and `UnreadableImages` is raised.
     """
     settings = load_settings(config, options)
-    named = [Path(str(path)) for path in listed(images)]
-    paths = list(
-        dict.fromkeys(file for path in named for file in (list_images(path) if path.is_dir() else [path]))
-    )
-    for path in paths:
-        if not path.is_file():
-            raise InputError(f"{path}: there is no such file. Check the path.")
+    paths = find_images(Path(str(path)) for path in listed(images))
     if out:
         _check_output(Path(out))
     pictures = overlay_paths(paths, Path(overlays)) if overlays else {}
@@ -117,17 +112,6 @@ def choose_diameters(
         return lambda pixels: (estimate_diameter(detector, [pixels]) or size).diameter
     diameter = announce(size)
     return lambda _: diameter
-
-
-def overlay_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Name each image's overlay. Images of one name, from different folders, are numbered."""
-    if folder.is_file():
-        raise InputError(f"{folder}: this is a file. Give --overlays a folder.")
-    distinct = len({path.stem for path in images}) == len(images)
-    return {
-        path: folder / f"{path.stem}{'' if distinct else f'-{n}'}.overlay.png"
-        for n, path in enumerate(images, 1)
-    }
 
 
 def _check_contrast(detector: Detector, files: _Files, contrast: str) -> None:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from math import isclose
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
 
@@ -16,7 +17,8 @@ from screen.plates.inputs import Inputs, sort_inputs
 from screen.plates.plate import Plate
 from screen.plates.preview import preview
 from screen.plates.samples import clues_of
-from screen.plates.sources import SourcePlate
+from screen.plates.sources import Scale, SourcePlate
+from screen.plates.units import voxel_size_of
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import Location, Where, listed, locate, storage_errors
@@ -32,6 +34,8 @@ class PlateTraits(NamedTuple):
     channel: str
     pixel_size: float | None
     images_a_well: int
+    voxel_size: tuple[float, ...] | None
+    """For the scaffold assay."""
 
 
 @overload
@@ -112,11 +116,12 @@ def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settin
         if isinstance(folder, Path)
         else MOST_THREADS
     )
+    stated = Scale(settings.pixel_size, settings.voxel_size[0] if settings.voxel_size else None)
     with show_progress("Importing", sum(len(plate.present) for plate in plates)) as progress:
         return [
             problem
             for plate in plates
-            for problem in import_plate(plate, folder, settings.pixel_size, threads, progress.advance)
+            for problem in import_plate(plate, folder, stated, threads, progress.advance)
         ]
 
 
@@ -127,11 +132,31 @@ def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
         check_size(plate.root, field.shape)
         channels, depth, images = field.channels, field.sizes["z"], len(field.times)
         pixel_size = settings.pixel_size or field.pixel_size
+        steps = {each.field.z_step for each in plate.fields()} if settings.assay == "scaffold" else set()
     else:
         channels, depth, pixel_size = plate.channels, plate.depth, settings.pixel_size or plate.pixel_size()
+        steps = {source.scale.z_step for source in plate.present}
         images = max(Counter(well for well, *_ in {source.place[:3] for source in plate.sources}).values())
     if depth > 1 and not settings.assay:
-        raise InputError(f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch.")
-    return PlateTraits(
-        choose_channel(f"Plate {plate.name}", channels, settings.channel, clues_of(plate)), pixel_size, images
+        raise InputError(
+            f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch; to segment "
+            "them in 3D, --assay scaffold."
+        )
+    name = f"Plate {plate.name}"
+    voxel_size = (
+        _voxel_size(name, depth, pixel_size, steps, settings) if settings.assay == "scaffold" else None
     )
+    return PlateTraits(
+        choose_channel(name, channels, settings.channel, clues_of(plate)), pixel_size, images, voxel_size
+    )
+
+
+def _voxel_size(
+    name: str, depth: int, pixel_size: float | None, steps: set[float | None], settings: Settings
+) -> tuple[float, ...] | None:
+    if depth == 1:
+        raise InputError(f"{name} has one z plane, and the scaffold assay needs stacks. Use `segment`.")
+    step = max(each or 0 for each in steps)
+    if not settings.voxel_size and not all(isclose(each or 0, step, rel_tol=1e-3) for each in steps):
+        raise InputError(f"{name} has stacks of different z steps. Run them apart, or give --voxel-size.")
+    return voxel_size_of(name, 3, (pixel_size, step), settings.voxel_size, None)

@@ -14,6 +14,7 @@ from screen.engine.execute import Result, Work, execute, with_stated_pixel_size
 from screen.engine.folder import RunFolder
 from screen.engine.found import Found
 from screen.engine.parts import Part, divide
+from screen.engine.scratch_rows import ScratchRows
 from screen.errors import InputError
 from screen.monolayer.frames import check_inside
 from screen.plates.manifest import read_origins, read_wells
@@ -52,7 +53,8 @@ def measure(
         settings = with_stated_pixel_size(settings, record)
         record.plates, record.pixel_size = wells, settings.pixel_size
         with connect(settings, client, detects=False) as pools:
-            result = execute(Work(parts.values(), guesses), folder, record, settings, pools, still_held)
+            work = Work(parts.values(), guesses, ScratchRows(settings.monolayer, settings.pixel_size))
+            result = execute(work, folder, record, settings, pools, still_held)
         conclude(folder, settings)
     return result
 

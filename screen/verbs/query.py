@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from screen.analysis import columns as analysis
 from screen.analysis import store
 from screen.engine.folder import RunFolder
 from screen.storage import Where, locate, storage_errors
-from screen.tables.schemas import TABLES
+from screen.tables.schemas import ASSAY_TABLES
 from screen.verbs.analyze import is_current
 
 if TYPE_CHECKING:
@@ -60,4 +61,4 @@ def query(out: Where, sql: str) -> "pd.DataFrame":
         stored = store.recall(folder)
         if stored.made_from and not is_current(RunFolder(folder), stored):
             log.warning("The wells or the plate map have changed since the hits were scored. Run `analyze`.")
-        return run_sql(folder, [*TABLES, *analysis.TABLES], sql)
+        return run_sql(folder, sorted({*chain(*ASSAY_TABLES.values()), *analysis.ALL_TABLES}), sql)

@@ -17,6 +17,6 @@ def simulate(directory: str | Path, *, config: str | Path | None = None, **optio
     `options` are the settings of the `simulate` section, and override the YAML file `config`.
     """
     settings = load_settings(config, {"simulate": options}).simulate
-    log.info("Simulating %d plates of %d wells in %s.", settings.plates, settings.wells, directory)
+    log.info("Simulating a %s assay in %s.", settings.assay, directory)
     with storage_errors(Path(directory)):
         return screen.simulate(directory, settings)

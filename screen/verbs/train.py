@@ -1,34 +1,36 @@
-"""`train` and `evaluate`: fitting and scoring a detector on labelled images."""
+"""`train` and `evaluate`: fitting and scoring a model."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
-from screen.detection.recipe import Recipe
-from screen.detection.scoring import Tally, match
-from screen.detection.size import spread_out
+from screen.detection.scoring import match
 from screen.detection.sizing import diameter_from_dots
-from screen.detection.spec import NETWORK_DIAMETER, ModelSpec, read_model
+from screen.detection.spec import NETWORK_DIAMETER, read_model
 from screen.detection.training import Trainer
-from screen.detection.validation import hold_out
-from screen.detection.weights import choose_device
 from screen.errors import InputError
 from screen.labelled import read_labelled
-from screen.overlay import FALSE, FOUND, MISSED, write_overlay
+from screen.learning.model_file import Description, task_of
+from screen.learning.split import hold_out, spread_out
+from screen.learning.tally import Tally
+from screen.learning.weights import choose_device
+from screen.overlay import FALSE, FOUND, MISSED, overlay_paths, write_overlay
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import storage_errors
 from screen.transmitted.recognise import look_of
-from screen.verbs.detect import choose_diameters, load_detector, overlay_paths
+from screen.verbs.detect import choose_diameters, load_detector
+from screen.verbs.train_segmenter import evaluate_segmenter, train_segmenter
 
 log = logging.getLogger(__name__)
+Task = Literal["detect", "segment"]
 PUBLISHED_RADIUS = 10.0
 
 
@@ -36,26 +38,47 @@ def train(
     data: str | Path,
     out: str | Path,
     *,
+    task: Task = "detect",
     minutes: float | None = None,
     seed: int | None = None,
     credit: str | None = None,
     config: str | Path | None = None,
     **options: Any,
-) -> ModelSpec:
-    """Train a detector on the labelled images in `data`, write it to `out`, and return its description.
+) -> Description:
+    """Train a model on the images in `data`, write it to `out`, and return its description.
 
-    By default the shipped model is fine-tuned. Interrupted, the same call goes on from its last epoch.
+    By default the shipped model is fine-tuned. A segmenter that is given no masks learns without labels.
+    Interrupted, the same call goes on from its last epoch.
     """
-    settings = load_settings(config, options)
-    recipe, out = _recipe(settings, minutes=minutes, seed=seed, credit=credit), Path(out)
-    if recipe.network and settings.model:
-        raise InputError("train.network trains from scratch, and --model fine-tunes. Give only one.")
+    section, out = "segmenter" if _segments(task) else "train", Path(out)
+    stated = {"minutes": minutes, "seed": seed, "credit": credit}
+    settings = load_settings(
+        config,
+        options | {section: options.get(section, {}) | {k: v for k, v in stated.items() if v is not None}},
+    )
+    if minutes:  # Minutes asked for now beat a number of steps from the file.
+        settings = settings.model_copy(
+            update={section: getattr(settings, section).model_copy(update={"steps": None})}
+        )
     if out.exists():
         raise InputError(
             f"{out}: this exists already, and is left alone. Delete it, or choose another name with -o."
         )
+    return (train_segmenter if _segments(task) else _train_detector)(Path(data), out, settings)
+
+
+def _segments(task: str) -> bool:
+    if task not in get_args(Task):
+        raise InputError(f"There is no task `{task}`. Give `detect` or `segment`.")
+    return task == "segment"
+
+
+def _train_detector(data: Path, out: Path, settings: Settings) -> Description:
+    recipe = settings.train
+    if recipe.network and settings.model:
+        raise InputError("train.network trains from scratch, and --model fine-tunes. Give only one.")
     start, device = None if recipe.network else read_model(settings.model), choose_device(settings.device)
-    examples = _with_diameters(list(read_labelled(Path(data), settings.columns).values()), settings)
+    examples = _with_diameters(list(read_labelled(data, settings.columns).values()), settings)
     learn, judge = hold_out(examples, recipe.held_out, recipe.seed)
     if not any(len(example.points) for example in judge):
         raise InputError(
@@ -87,13 +110,6 @@ def train(
     return spec
 
 
-def _recipe(settings: Settings, **options: Any) -> Recipe:
-    given = {name: value for name, value in options.items() if value is not None}
-    # Minutes asked for now beat a number of steps from the file.
-    budget = {"steps": None} if "minutes" in given else {}
-    return load_settings(None, {"train": settings.train.model_dump() | given | budget}).train
-
-
 def _with_diameters(examples: list[Example], settings: Settings) -> list[Example]:
     """Masks give each image's diameter. Dots need --diameter, or an estimate for each stain."""
     found = {}
@@ -120,13 +136,21 @@ def _with_diameters(examples: list[Example], settings: Settings) -> list[Example
 
 
 def evaluate(
-    data: str | Path, *, overlays: str | Path | None = None, config: str | Path | None = None, **options: Any
+    data: str | Path,
+    *,
+    task: Task | None = None,
+    overlays: str | Path | None = None,
+    config: str | Path | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Score a detector on the labelled images in `data`: a row for one cell radius, and one for 10 px.
+    """Score a model on the labelled images in `data`. The `task` is by default the model's own.
 
-    Detection sees no label, as in `detect`. Cells within a radius of the border are not counted.
+    A detector gets a row for one cell radius and one for 10 px; cells within a radius of the border are not
+    counted. A segmenter gets a row, and so does a threshold.
     """
     settings = load_settings(config, options)
+    if _segments(task or (task_of(settings.model) if settings.model else "detect")):
+        return evaluate_segmenter(Path(data), Path(overlays) if overlays else None, settings)
     detector, labelled = load_detector(settings), read_labelled(Path(data), settings.columns)
     pictures = overlay_paths(list(labelled), Path(overlays)) if overlays else {}
     diameter_of = choose_diameters(

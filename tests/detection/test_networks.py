@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from screen.detection.networks import build_network
-from screen.detection.optimizers import _orthogonal
 from screen.detection.spec import NetworkSpec
+from screen.learning.optimizers import _orthogonal
 
 
 @pytest.mark.parametrize("architecture", ["compact", "unet", "resnet"])

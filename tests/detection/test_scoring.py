@@ -3,7 +3,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from screen.detection.scoring import Tally, match
+from screen.detection.scoring import match
+from screen.learning.tally import Tally
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -14,7 +14,7 @@ from screen.detection.recipe import Recipe
 from screen.detection.scoring import match
 from screen.detection.spec import NetworkSpec, read_model
 from screen.detection.training import Trainer
-from screen.detection.validation import hold_out
+from screen.learning.split import hold_out
 from screen.settings import load_settings
 
 CPU = torch.device("cpu")

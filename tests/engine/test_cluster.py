@@ -200,9 +200,11 @@ def test_an_outage_while_sampling_reaches_the_client_as_one(client, tmp_path):
     (tmp_path / "c.0.0.0.0.0").mkdir()
     image = ImageRef("A01", 0, 0, (8, 8), url=str(tmp_path), chunking=Chunking("uint8", (8, 8)))
 
+    job = detect_tasks.DetectJob(None, None, 64, "cpu", False)
+
     def poll():
         with patch.object(storage, "RETRY_PAUSES", ()):
-            sample_tasks.poll(sample_tasks.size_of, next, None, [image])
+            sample_tasks.poll(sample_tasks.size_of, next, job, [image])
 
     with pytest.raises(OSError, match="IsADirectoryError"):
         client.submit(poll).result()

@@ -9,11 +9,12 @@ from distributed import get_task_stream
 from plates import assert_same_tables, field, read_tables, write_screen
 
 import screen
+from screen.detection.networks import load_network
 from screen.detection.spec import read_model
 from screen.detection.validation import with_threshold
-from screen.detection.weights import load_network, save_model
 from screen.engine import graph, parts
 from screen.engine.lock import locked
+from screen.learning.weights import save_model
 from screen.storage import list_stamps
 
 

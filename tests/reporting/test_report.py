@@ -14,8 +14,6 @@ from scipy.ndimage import gaussian_filter
 
 import screen
 
-OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-OFFLINE += ["--disable-component-update", "--disable-sync"]
 SCRIPT, FORMULA = "</script><script>document.title='ran'</script>", "=1+1"
 CONDITIONS = {"A": ("mock", 50), "B": (SCRIPT, 110), "C": (FORMULA, 90), "D": ("_TGF-β $x^$", 50)}
 
@@ -45,15 +43,6 @@ def folder(tmp_path_factory, client):
     pd.DataFrame(layout, columns=["well", "perturbation", "role"]).to_csv(root / "map.csv", index=False)
     screen.run(root / "manifest.csv", root / "out", diameter=8, client=client)
     return screen.analyze(root / "out", platemap=root / "map.csv").folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("needs `chromium` on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import tifffile
 from plates import monolayer
 
 import screen
+from screen.detection.networks import load_network
 from screen.detection.sizing import mean_score
 from screen.detection.spec import read_model
-from screen.detection.weights import load_network, save_model
+from screen.learning.weights import save_model
 from screen.plates.images import list_images, read_image
 from screen.simulation.render import render
 from screen.transmitted.recognise import look_of

@@ -109,7 +109,7 @@ def write_model(path, kind):
         ("cut short", "damaged"),
         ("flipped bits", "damaged"),
         ("pickle", "not safetensors"),
-        ("foreign", "not a platescreen detector"),
+        ("foreign", "not a platescreen model"),
         ("newer", "format 99"),
     ],
 )

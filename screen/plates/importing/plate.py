@@ -15,7 +15,7 @@ from screen.plates import ngff
 from screen.plates.importing.field import FieldImport, Stamps
 from screen.plates.importing.writer import PlateWriter
 from screen.plates.samples import readable
-from screen.plates.sources import SourcePlate
+from screen.plates.sources import Scale, SourcePlate
 from screen.plates.stacks import PlaneReader
 from screen.plates.wells import split_well
 from screen.storage import Location
@@ -30,7 +30,7 @@ _DRAFT = re.compile(r"(?:.*/)?\.[0-9a-f]{32}\.tmp")
 def import_plate(
     plate: SourcePlate,
     folder: Location,
-    pixel_size: float | None,
+    stated: Scale,
     threads: int,
     advance: Callable[[int], None],
 ) -> list[str]:
@@ -39,7 +39,7 @@ def import_plate(
     Only new and changed images are read. One thread writes each field. The plate is marked incomplete
     before its first change and complete after its last, so it is never taken for one with empty wells.
     """
-    jobs, ours = _plan(plate, pixel_size)
+    jobs, ours = _plan(plate, stated)
     writer = PlateWriter(plate.destination(folder))
     if ngff.read_ours(writer.root) == ours | _state(writer.sizes, 0):
         advance(len(plate.present))
@@ -61,9 +61,7 @@ def import_plate(
     return problems
 
 
-def _plan(
-    plate: SourcePlate, pixel_size: float | None
-) -> tuple[dict[tuple[str, int], FieldImport], dict[str, Any]]:
+def _plan(plate: SourcePlate, stated: Scale) -> tuple[dict[tuple[str, int], FieldImport], dict[str, Any]]:
     """Return a job for each field that has an image, and our attributes of the plate."""
     jobs, stamps = {}, Stamps()
     absent: dict[str, dict[str, list[float]]] = {}
@@ -72,8 +70,8 @@ def _plan(
             if all(source.missing for source in sources):
                 absent.setdefault(well, {})[str(number)] = sorted({source.time_h for source in sources})
                 continue
-            if pixel_size:
-                sources = [s._replace(scale=s.scale._replace(pixel_size=pixel_size)) for s in sources]
+            if known := {name: size for name, size in stated._asdict().items() if size}:
+                sources = [s._replace(scale=s.scale._replace(**known)) for s in sources]
             jobs[well, number] = FieldImport(
                 f"{ngff.well_path(well)}/{number}", sources, plate.channels, stamps
             )

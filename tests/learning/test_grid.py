@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from screen.detection.grid import Grid
 from screen.detection.speckles import Despeckled
+from screen.learning.grid import Grid
 
 
 def slow_resize(image, shape):

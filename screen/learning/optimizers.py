@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from screen.detection.recipe import Recipe
-
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.03
 
@@ -47,17 +45,20 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def build_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
-    parameters = list(network.parameters())
-    if recipe.optimizer == "adam":
-        return [torch.optim.Adam(parameters, recipe.learning_rate)]
-    kernels = [p for p in parameters if p.ndim > 1]
-    biases = [p for p in parameters if p.ndim == 1]
-    return [Muon(kernels, recipe.learning_rate), torch.optim.Adam(biases, recipe.learning_rate, fused=True)]
+def muon_and_adam(network: nn.Module, rate: float) -> list[Optimizer]:
+    """Return Muon for the kernels, and Adam for the biases."""
+    kernels, biases = ([p for p in network.parameters() if (p.ndim > 1) == wide] for wide in (True, False))
+    return [Muon(kernels, rate), torch.optim.Adam(biases, rate, fused=True)]
 
 
-def learning_rate(recipe: Recipe, progress: float) -> float:
-    """Return the rate when the share `progress` of the training is done."""
-    if recipe.optimizer == "adam":
-        return recipe.learning_rate
-    return recipe.learning_rate * min(0.05 + progress / 0.02, 1.0, 0.01 + (1 - progress) / 0.7)
+def warm_then_cool(progress: float) -> float:
+    """Return the share of the full learning rate, when the share `progress` of the training is done."""
+    return min(0.05 + progress / 0.02, 1.0, 0.01 + (1 - progress) / 0.7)
+
+
+def descend(loss: Tensor, optimizers: Iterable[Optimizer], rate: float) -> None:
+    loss.backward()
+    for optimizer in optimizers:
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.step()
+        optimizer.zero_grad()

@@ -1,6 +1,6 @@
 """An image's background and its cells' brightness, which make the input independent of the camera."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -15,6 +15,8 @@ LIT = 8
 """A block whose range exceeds this many noise deviations holds something. Noise alone gives about 5."""
 FLOOR = 12
 """The span is never under this many noise deviations, so an empty well is not stretched into cells."""
+MOTTLE = 10
+"""Noise in blotches is as like cells as white noise this many times stronger than it seems."""
 SAMPLE_SIDE = 2048
 """Along a longer axis than this, levels come from evenly spread windows that add up to it."""
 
@@ -41,19 +43,14 @@ def sample_windows(shape: tuple[int, ...], side: int = SAMPLE_SIDE) -> list[Regi
     return list(product(*axes))
 
 
-def measure_levels(windows: Sequence[NDArray[np.float32]]) -> Levels:
+def measure_levels(windows: Iterable[NDArray[np.float32]]) -> Levels:
     """Return the levels of an image, from its sample windows on the network's grid.
 
     The span is the upper quartile of the range in blocks that hold something. Unlike a percentile of
     pixels, it is the same for three cells as for thousands, and a fibre moves it little.
     """
-    bottoms, tops, curvatures = (np.concatenate(parts) for parts in zip(*map(_survey, windows), strict=True))
-    # A second difference of white noise has a median size of 0.6745 * sqrt(6) deviations.
-    noise = float(np.median(curvatures)) / 1.652 if len(curvatures) else 0.0
-    # Where most pixels are equal, as in a dark 8-bit image, the step between grey levels is the noise.
-    steps = curvatures[curvatures > 0]
-    noise = max(noise, float(steps.min()) / 12**0.5 if len(steps) else 0.0)
-    ranges = tops - bottoms
+    bottoms, tops, *bends = (np.concatenate(parts) for parts in zip(*map(_survey, windows), strict=True))
+    noise, ranges = _noise(*bends), tops - bottoms
     lit = ranges[ranges > LIT * noise]
     span = max(float(np.quantile(lit, 0.75)) if len(lit) else 0.0, FLOOR * noise)
     background = float(np.median(bottoms))
@@ -61,8 +58,38 @@ def measure_levels(windows: Sequence[NDArray[np.float32]]) -> Levels:
     return Levels(background, max(span, 1e-3 * abs(background)) or 1.0)
 
 
-def _survey(pixels: NDArray[np.float32]) -> tuple[NDArray, NDArray, NDArray]:
-    """Return each block's lowest and highest value, and a sample of second differences."""
+def _noise(fine: NDArray, middling: NDArray, coarse: NDArray) -> float:
+    """Return the noise's deviation, from second differences over 1, 3 and 6 pixels."""
+    if not len(fine):
+        return 0.0
+    sizes = np.abs(fine)
+    step = float(sizes[sizes > 0].min()) if sizes.any() else 0.0
+    # A second difference of white noise has a median size of 0.6745 * sqrt(6) deviations. Where most pixels
+    # are equal, as in a dark 8-bit image, the step between grey levels is the noise.
+    noise = max(float(np.median(sizes)) / 1.652, step / 12**0.5)
+    return noise * MOTTLE if len(coarse) and _is_mottle(fine, middling, coarse, step) else noise
+
+
+def _is_mottle(fine: NDArray, middling: NDArray, coarse: NDArray, step: float) -> bool:
+    """JPEG, a denoiser or resampling hides noise from a pixel's neighbours, and leaves blotches.
+
+    Unlike crowded cells, these have nearly all their contrast within three pixels, and are as often dark
+    as bright.
+    """
+    one, three, six = (_usual_size(each[:: len(each) // 4096 + 1]) for each in (fine, middling, coarse))
+    if not 1.25 * one < three < 2.3 * max(one, step) or three < (0.93 if one > step else 0.75) * six:
+        return False
+    bends = middling.clip(-5 * three, 5 * three)
+    return bool(abs((bends * bends * bends).mean()) < 0.08 * (bends * bends).mean() ** 1.5)
+
+
+def _usual_size(differences: NDArray) -> float:
+    """Unlike a median, this does not move in steps on an image of few grey levels."""
+    return float(np.sort(np.abs(differences))[: len(differences) * 9 // 10 + 1].mean())
+
+
+def _survey(pixels: NDArray[np.float32]) -> tuple[NDArray, ...]:
+    """Return each block's lowest and highest value, and samples of second differences."""
     lower, upper = pixels[:-1:2, :-1:2], pixels[1::2, 1::2]
     # The darker of two neighbours cannot be a hot pixel.
     calm = np.minimum(lower, upper) if upper.size else pixels
@@ -71,4 +98,8 @@ def _survey(pixels: NDArray[np.float32]) -> tuple[NDArray, NDArray, NDArray]:
     strips = calm[: rows * side, : columns * side].reshape(rows, side, -1)
     bottoms, tops = (f(f(strips, axis=1).reshape(-1, side), axis=1) for f in (np.min, np.max))
     lines = pixels[:: max(1, len(pixels) // 48)]
-    return bottoms, tops, np.abs(lines[:, :-2:5] - 2 * lines[:, 1:-1:5] + lines[:, 2::5]).ravel()
+    bends = (
+        lines[:, : -2 * n : k] - 2 * lines[:, n:-n:k] + lines[:, 2 * n :: k]
+        for n, k in ((1, 5), (3, 1), (6, 5))
+    )
+    return bottoms, tops, *(each.ravel() for each in bends)

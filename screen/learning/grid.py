@@ -10,9 +10,12 @@ from scipy import sparse
 
 from screen.tiling import Region
 
+SLAB_VOXELS = 2**22
+"""How much of a stack is read at once."""
+
 
 class Plane(Protocol):
-    """A 2D image that can be read in part: a NumPy array, or a view of a stored one."""
+    """An image or a stack that can be read in part: a NumPy array, or a view of a stored one."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -26,8 +29,10 @@ class Grid:
     shape: tuple[int, ...]
 
     @classmethod
-    def scaled(cls, source_shape: tuple[int, ...], scale: float) -> "Grid":
-        return cls(tuple(source_shape), tuple(max(1, round(length * scale)) for length in source_shape))
+    def scaled(cls, source_shape: tuple[int, ...], scale: float | NDArray) -> "Grid":
+        """`scale` is one factor, or one for each axis."""
+        lengths = np.rint(np.multiply(source_shape, scale)).astype(int).tolist()
+        return cls(tuple(source_shape), tuple(max(1, length) for length in lengths))
 
     @property
     def unless_enlarged(self) -> "Grid":
@@ -45,15 +50,24 @@ class Grid:
         """
         if self.shape == self.source_shape:
             return np.array(plane[window], np.float32)
-        (down, rows), (across, columns) = (
+        *deep, (down, rows), (across, columns) = (
             _weights(source, length, part.start, part.stop)
             for source, length, part in zip(self.source_shape, self.shape, window, strict=True)
         )
-        pixels = down @ np.asarray(plane[rows, columns], np.float32)
-        return np.ascontiguousarray((across @ pixels.T).T)
+
+        def flat(pixels: NDArray) -> NDArray:
+            return (across @ (down @ np.asarray(pixels, np.float32)).T).T
+
+        if not deep:
+            return np.ascontiguousarray(flat(plane[rows, columns]))
+        [(through, depths)] = deep
+        step = max(1, SLAB_VOXELS // (down.shape[1] * across.shape[1]))
+        slabs = (slice(z, min(z + step, depths.stop)) for z in range(depths.start, depths.stop, step))
+        planes = np.array([flat(pixels) for slab in slabs for pixels in plane[slab, rows, columns]])
+        return (through @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
     def to_source(self, points: NDArray) -> NDArray[np.float64]:
-        """Convert (n, 2) grid positions to source pixels. In both, 0 is the centre of the first pixel."""
+        """Convert (n, axes) grid positions to source pixels. In both, 0 is the centre of the first pixel."""
         source = (points + 0.5) * np.divide(self.source_shape, self.shape) - 0.5
         return np.clip(source, 0, np.subtract(self.source_shape, 1))
 

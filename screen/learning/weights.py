@@ -1,24 +1,27 @@
 """Networks to and from model files, and the device and precision that they run in."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import safetensors.torch
 import torch
+from torch import nn
 
-from screen.detection.networks import Network, build_network
-from screen.detection.spec import CHECKSUM_KEY, METADATA_KEY, ModelFile, ModelSpec, checksum
 from screen.errors import InputError
+from screen.learning.model_file import CHECKSUM_KEY, METADATA_KEY, Description, ModelFile, checksum
 from screen.storage import write_atomically
 
+N = TypeVar("N", bound=nn.Module)
 
-def save_model(network: Network, spec: ModelSpec, path: Path) -> None:
+
+def save_model(network: nn.Module, spec: Description, path: Path) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     metadata = {METADATA_KEY: spec.model_dump_json(), CHECKSUM_KEY: checksum(safetensors.torch.save(tensors))}
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
-def load_network(model: ModelFile) -> Network:
-    network, tensors = build_network(model.spec.network), safetensors.torch.load(model.content)
+def with_weights(network: N, model: ModelFile) -> N:
+    tensors = safetensors.torch.load(model.content)
     damaged = f"{model.name}: the model is damaged: {{}}. Copy it again, or train it again."
     try:
         network.load_state_dict(tensors)
@@ -45,3 +48,7 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"

@@ -1,4 +1,6 @@
-"""A microscope's faults, applied at random to (batch, 1, y, x) crops whose cells are about 1 bright."""
+"""A microscope's faults, applied at random to square or cubic crops whose cells are about 1 bright."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -15,9 +17,9 @@ def vary_as_published(images: Tensor, rng: Generator) -> Tensor:
     )
 
 
-def degrade(images: Tensor, rng: Generator) -> Tensor:
+def degrade(images: Tensor, rng: Generator, faults: Sequence[tuple[float, Callable]]) -> Tensor:
     """Apply each fault to its own random share of the crops."""
-    for share, fault in FAULTS:
+    for share, fault in faults:
         chosen = torch.from_numpy(np.flatnonzero(rng.random(len(images)) < share))
         if len(chosen):
             images[chosen] = fault(images[chosen], rng)
@@ -26,7 +28,9 @@ def degrade(images: Tensor, rng: Generator) -> Tensor:
 
 def _uniform(images: Tensor, rng: Generator, low: float, high: float) -> Tensor:
     """Return one number for each crop."""
-    return torch.from_numpy(rng.uniform(low, high, (len(images), 1, 1, 1)).astype(np.float32))
+    return torch.from_numpy(
+        rng.uniform(low, high, (len(images), *[1] * (images.ndim - 1))).astype(np.float32)
+    )
 
 
 def _log_uniform(images: Tensor, rng: Generator, low: float, high: float) -> Tensor:
@@ -36,8 +40,20 @@ def _log_uniform(images: Tensor, rng: Generator, low: float, high: float) -> Ten
 def _noise(images: Tensor, rng: Generator, grain: float = 1) -> Tensor:
     """Return normal noise that varies over `grain` pixels."""
     side = max(2, round(images.shape[-1] / grain))
-    noise = torch.from_numpy(rng.standard_normal((len(images), 1, side, side), np.float32))
-    return noise if side == images.shape[-1] else F.interpolate(noise, images.shape[2:], mode="bilinear")
+    return _enlarged(torch.from_numpy(rng.standard_normal(_shape(images, side), np.float32)), images)
+
+
+def _shape(images: Tensor, side: int) -> tuple[int, ...]:
+    return len(images), 1, *[side] * (images.ndim - 2)
+
+
+def _enlarged(coarse: Tensor, images: Tensor) -> Tensor:
+    mode = "bilinear" if images.ndim == 4 else "trilinear"
+    return coarse if coarse.shape == images.shape else F.interpolate(coarse, images.shape[2:], mode=mode)
+
+
+def _mean(images: Tensor) -> Tensor:
+    return images.mean(dim=tuple(range(2, images.ndim)), keepdim=True)
 
 
 def _gamma(images: Tensor, rng: Generator) -> Tensor:
@@ -76,8 +92,27 @@ def _fibre(images: Tensor, rng: Generator) -> Tensor:
     return images + profile * _log_uniform(images, rng, 0.3, 8) * torch.exp(0.1 * _noise(images, rng, 6))
 
 
+def tubes(images: Tensor, rng: Generator) -> Tensor:
+    """Lay glowing fibres about as thick as a nucleus through the crop, behind whatever is brighter."""
+    axes, side = images.ndim - 2, images.shape[-1]
+    # They pass near one point, since a crossing looks most like a nucleus.
+    through, brightness = rng.uniform(0, side, axes), _log_uniform(images, rng, 0.1, 0.9)
+    for _ in range(rng.integers(1, 5)):
+        way = rng.standard_normal(axes) * [0.15, 1, 1][-axes:]
+        way /= np.linalg.norm(way)
+        at = torch.meshgrid(*(torch.arange(side) - rng.normal(each, 7) for each in through), indexing="ij")
+        along = sum(part * share for part, share in zip(at, way.tolist(), strict=True))
+        off = (torch.stack(at).square().sum(dim=0) - along**2).relu().sqrt()
+        profile = torch.sigmoid(
+            ((_uniform(images, rng, 2, 6.5) - off) * _uniform(images, rng, 1, 3)).clamp(min=-20)
+        )
+        glow = profile * brightness * torch.exp(0.2 * _noise(images, rng, 10))
+        images = (images.relu() ** 3 + glow**3) ** (1 / 3) + images.clamp(max=0)
+    return images
+
+
 def _saturate(images: Tensor, rng: Generator) -> Tensor:
-    ceiling = images.mean(dim=(2, 3), keepdim=True) + _uniform(images, rng, 0.35, 0.9)
+    ceiling = _mean(images) + _uniform(images, rng, 0.35, 0.9)
     return torch.minimum(images, ceiling) * _uniform(images, rng, 1, 1.5)
 
 
@@ -95,21 +130,17 @@ def _grain(images: Tensor, rng: Generator) -> Tensor:
 
 def _hot_pixels(images: Tensor, rng: Generator) -> Tensor:
     side = round(images.shape[-1] / rng.choice((1, 1, 1, 1.3, 1.6, 2)))
-    hot = torch.from_numpy(rng.random((len(images), 1, side, side), np.float32)) < _log_uniform(
+    hot = torch.from_numpy(rng.random(_shape(images, side), np.float32)) < _log_uniform(
         images, rng, 2e-4, 5e-3
     )
-    return images + F.interpolate(
-        hot * _log_uniform(images, rng, 0.3, 300), images.shape[2:], mode="bilinear"
-    )
+    return images + _enlarged(hot * _log_uniform(images, rng, 0.3, 300), images)
 
 
 def _black_point(images: Tensor, rng: Generator) -> Tensor:
-    return (
-        images - _uniform(images, rng, 0, 0.1) * images.mean(dim=(2, 3), keepdim=True).clamp(0, 0.2) * 5
-    ).relu()
+    return (images - _uniform(images, rng, 0, 0.1) * _mean(images).clamp(0, 0.2) * 5).relu()
 
 
-FAULTS = (
+FOR_CENTRES = (
     (0.4, _gamma),
     (0.25, _blur),
     (0.35, _shade),
@@ -122,3 +153,16 @@ FAULTS = (
     (0.1, _hot_pixels),
 )
 """Each fault and the share of crops that get it, in the order in which light meets them."""
+FOR_OUTLINES = (
+    (0.25, _gamma),
+    (0.3, tubes),
+    (0.15, _blur),
+    (0.5, _shade),
+    (0.1, _saturate),
+    (0.25, _haze),
+    (1.0, _gain),
+    (0.6, _grain),
+    (0.08, _black_point),
+    (0.03, _hot_pixels),
+)
+"""Fewer of the faults that move an edge."""

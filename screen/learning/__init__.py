@@ -1,0 +1,1 @@
+"""What the detector and the segmenter share: resampling, model files and the training loop."""

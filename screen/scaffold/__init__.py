@@ -1,0 +1,1 @@
+"""Segmented nuclei to the measures of a specimen on a scaffold."""
