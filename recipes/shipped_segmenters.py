@@ -49,6 +49,8 @@ RECIPES = {
         "K. Lopuhin) and by Kromp et al., Sci Data 2020 (S-BSST265). The other images are simulated.",
     ),
 }
+BIAS = {2: 0.25, 3: 0.55}
+"""For stacks, it is what gives simulated spheres their true volume."""
 JUDGED_EMBRYOS = ("Emb03", "Emb09")
 
 
@@ -154,7 +156,12 @@ def main() -> None:
     axes, recipe = 3 if options.kind == "stacks" else 2, RECIPES[options.kind]
     split = (stacks if axes == 3 else flat)(options.data, np.random.default_rng(0))
     spec = SegmenterSpec(
-        axes=axes, diameter=DIAMETER[axes], widths=WIDTHS[axes], saw_labels=True, credit=recipe.credit
+        axes=axes,
+        diameter=DIAMETER[axes],
+        widths=WIDTHS[axes],
+        bias=BIAS[axes],
+        saw_labels=True,
+        credit=recipe.credit,
     )
     CompactTrainer(*split, recipe, spec, None, choose_device("auto")).fit(options.model)
     print(f"{options.model.name}: {time.process_time() / 60:.1f} CPU minutes")

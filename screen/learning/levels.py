@@ -27,6 +27,7 @@ class Levels:
 
     background: float
     span: float
+    noise: float = 0.0
 
 
 TWELVE_BITS = Levels(0.0, 4095.0)
@@ -55,7 +56,7 @@ def measure_levels(windows: Iterable[NDArray[np.float32]]) -> Levels:
     span = max(float(np.quantile(lit, 0.75)) if len(lit) else 0.0, FLOOR * noise)
     background = float(np.median(bottoms))
     # Resampling leaves rounding error on a flat image, and that is not contrast.
-    return Levels(background, max(span, 1e-3 * abs(background)) or 1.0)
+    return Levels(background, max(span, 1e-3 * abs(background)) or 1.0, noise)
 
 
 def _noise(fine: NDArray, middling: NDArray, coarse: NDArray) -> float:

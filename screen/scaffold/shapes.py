@@ -18,7 +18,7 @@ def equivalent_diameter(volume: NDArray | float, axes: int) -> NDArray:
 
 def without_fragments(nuclei: Sequence[Nucleus], spacing: Sequence[float], least_px: float) -> list[Nucleus]:
     """Leave out the objects whose equivalent diameter is under `least_px` pixels."""
-    volumes = np.array([int.from_bytes(nucleus.bits).bit_count() for nucleus in nuclei]) * prod(spacing)
+    volumes = np.array([nucleus.size for nucleus in nuclei]) * prod(spacing)
     kept = equivalent_diameter(volumes, len(spacing)) >= least_px * spacing[-1]
     return [nucleus for nucleus, keep in zip(nuclei, kept, strict=True) if keep]
 

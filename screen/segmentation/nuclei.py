@@ -32,6 +32,10 @@ class Nucleus(NamedTuple):
         return bits.view(bool).reshape(self.shape)
 
     @property
+    def size(self) -> int:
+        return int.from_bytes(self.bits).bit_count()
+
+    @property
     def box(self) -> Region:
         return tuple(
             slice(start, start + length) for start, length in zip(self.corner, self.shape, strict=True)

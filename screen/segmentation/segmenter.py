@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from screen.errors import RunError
 from screen.learning.grid import Grid
-from screen.learning.levels import Levels
+from screen.learning.levels import FLOOR, Levels
 from screen.learning.weights import choose_device, describe_device, with_weights
 from screen.segmentation.adgan import Translator, to_domain
 from screen.segmentation.compact import Compact, channels_last
@@ -29,6 +29,15 @@ SUREST = 4.0
 
 def build_network(spec: SegmenterSpec) -> Network:
     return Translator(spec.axes, spec.gan) if spec.gan else Compact(spec.axes, spec.widths)
+
+
+def _stands_out(nucleus: Nucleus, levels: Levels, grid: Grid) -> bool:
+    """Where an image holds little but noise, say whether a nucleus is brighter than chance would make it."""
+    if levels.span > 1.5 * FLOOR * levels.noise:
+        return True
+    samples = nucleus.size * min(1.0, grid.shape[-1] / grid.source_shape[-1]) ** 2
+    # The background is a block's darkest pixel, which is about three deviations under its mean.
+    return bool(nucleus.intensity > levels.noise * (3 + 7 / samples**0.5))
 
 
 class Segmenter:
@@ -68,7 +77,8 @@ class Segmenter:
         with self.stopwatch("outline"):
             centres = np.rint(found.centres + [part.start for part in tile.window])
             owned = np.flatnonzero(tile.owns(centres.clip(0, np.subtract(grid.shape, 1))))
-            return list(lift(found, owned, pixels * levels.span, grid, tile.window))
+            nuclei = lift(found, owned, pixels * levels.span, grid, tile.window)
+            return [nucleus for nucleus in nuclei if _stands_out(nucleus, levels, grid)]
 
     def instances(self, pixels: NDArray[np.float32]) -> Instances:
         """`pixels` are on the network's grid, and scaled."""
