@@ -13,6 +13,7 @@ from screen.learning.levels import FLOOR, Levels
 from screen.learning.weights import choose_device, describe_device, with_weights
 from screen.segmentation.adgan import Translator, to_domain
 from screen.segmentation.compact import Compact, channels_last
+from screen.segmentation.fibres import on_fibres
 from screen.segmentation.instances import by_erosion, by_votes
 from screen.segmentation.nuclei import Instances, Nucleus, lift
 from screen.segmentation.spec import SegmenterFile, SegmenterSpec
@@ -77,6 +78,8 @@ class Segmenter:
         with self.stopwatch("outline"):
             centres = np.rint(found.centres + [part.start for part in tile.window])
             owned = np.flatnonzero(tile.owns(centres.clip(0, np.subtract(grid.shape, 1))))
+            if self.spec.axes == 3 and not self.spec.gan:
+                owned = owned[~on_fibres(pixels, found.centres[owned], self.spec.diameter)]
             nuclei = lift(found, owned, pixels * levels.span, grid, tile.window)
             return [nucleus for nucleus in nuclei if _stands_out(nucleus, levels, grid)]
 
