@@ -24,12 +24,13 @@ from numpy.typing import NDArray
 from screen.allocator import keep_freed_memory
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
+from screen.detection.networks import load_network
 from screen.detection.recipe import Recipe
 from screen.detection.spec import NETWORK_DIAMETER, NetworkSpec, read_model
 from screen.detection.training import Trainer
 from screen.learning.grid import Grid
 from screen.learning.split import hold_out
-from screen.learning.weights import choose_device
+from screen.learning.weights import choose_device, save_model
 from screen.plates.images import read_image
 from screen.settings import load_settings
 
@@ -61,6 +62,8 @@ RECIPE = Recipe(
 SCENES = 700
 WHOLE_CELL_WIDTH, WHOLE_CELL_PEAK = 13.0, 17.0
 """In mda231's pixels. A nucleus cannot be placed exactly from its cell, so its peak is made wider."""
+WIDENING = 1.28
+"""The size head puts the whole cells that it learnt from at about 10.3 px. Only they get low scores."""
 Split = tuple[list[Example], list[Example]]
 """Images to learn from, and images to judge on."""
 
@@ -170,6 +173,10 @@ def main() -> None:
         )
         more = whole_cells(options.data / "migration" / "mda231", Detector.load(read_model(first)))
     fit((learn + more[0], judge + more[1]), RECIPE, options.model)
+    model = read_model(options.model)
+    save_model(
+        load_network(model), model.spec.model_copy(update={"unsure_widening": WIDENING}), options.model
+    )
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ TRIED_DIAMETERS = (4, 8, 16, 32, 64, 128, 256)
 NARROWEST = 3.5
 """Anything narrower, in source pixels, cannot be told from noise."""
 SAMPLE_SIDE = 512
+UNSURE = (0.52, 0.6)
+"""Under the first of these median scores the network is unsure of its cells, and over the second sure."""
 
 
 def estimate_diameter(detector: Detector, planes: Iterable[Plane]) -> Size | None:
@@ -67,18 +69,19 @@ def size_one(detector: Detector, plane: Plane) -> tuple[float, float] | None:
     size found, refine it.
     """
     tried = [d for d in TRIED_DIAMETERS if min(plane.shape) >= 2 * d] or TRIED_DIAMETERS[:1]
-    _, diameter, cells = max(_look(detector, plane, diameter) for diameter in tried)
+    _, diameter, cells, score = max(_look(detector, plane, diameter) for diameter in tried)
     for _ in range(3):
         before = diameter
         if cells:
-            _, diameter, cells = _look(detector, plane, diameter)
+            _, diameter, cells, score = _look(detector, plane, diameter)
         if abs(diameter / before - 1) < 0.03:
             break
-    return (diameter, cells) if cells else None
+    widening = float(np.interp(score, UNSURE, (detector.spec.unsure_widening, 1)))
+    return (diameter * widening, cells) if cells else None
 
 
-def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, float, float]:
-    """Return the evidence for cells of about `diameter`, their width, and their number.
+def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, float, float, float]:
+    """Return the evidence for cells of about `diameter`, their width, number and median score.
 
     Evidence is the summed width of the sure cells. By number, nucleoli would outvote their nuclei; by
     area, a clump would outvote its cells. It is weighted by contrast, or else the mottle of a background,
@@ -87,18 +90,19 @@ def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, flo
     grid = Grid.scaled(plane.shape, NETWORK_DIAMETER / diameter)
     windows, levels = sample_windows(grid.shape, SAMPLE_SIDE), detector.levels(plane, grid, SAMPLE_SIDE)
     pieces = [detector.cut(plane, grid, Tile(window, window), levels) for window in windows]
-    fits, octaves = _votes(detector, pieces)
+    fits, octaves, scores = _votes(detector, pieces)
     fits[diameter * 2**octaves < NARROWEST] = 0
     if not fits.sum():
-        return 0.0, diameter, 0.0
+        return 0.0, diameter, 0.0, 0.0
     sure, sampled = fits**4, sum(piece.pixels.size for piece in pieces) / np.prod(grid.shape)
     evidence = float((sure * diameter * 2**octaves).sum() / sampled) * levels.span**2
-    return evidence, diameter * 2 ** float(np.average(octaves, weights=fits**2)), float(fits.sum())
+    width = diameter * 2 ** float(np.average(octaves, weights=fits**2))
+    return evidence, width, float(fits.sum()), float(np.median(scores))
 
 
 @torch.inference_mode()
-def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray]:
-    """Return how surely each peak is a cell near the network's scale, and its width in octaves."""
+def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray, NDArray]:
+    """Return how surely each peak is a cell near the network's scale, its width in octaves, and its score."""
     assert isinstance(detector.network, Compact)
     rows, columns = pieces[0].pixels.shape
     with detector.precision():
@@ -109,4 +113,4 @@ def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray]:
     odds = sizes.softmax(dim=1).cpu().numpy()[peaks.image, :, y, x][:, near] + 1e-9
     octaves = odds @ SIZE_OCTAVES.numpy()[near] / odds.sum(axis=1)
     fits = expit(peaks.height) * odds.sum(axis=1)
-    return fits * (fits > 0.5) * (np.abs(octaves) < 0.7), octaves
+    return fits * (fits > 0.5) * (np.abs(octaves) < 0.7), octaves, expit(peaks.height)

@@ -62,6 +62,8 @@ class ModelSpec(Description):
     peaks: PeakSpec = PeakSpec()
     transmitted: bool = False
     """Whether it may have learnt from transmitted light, and so is trusted to count cells there."""
+    unsure_widening: float = Field(1.0, ge=1, le=2)
+    """How much wider cells are than the size head says, in images where the network is unsure of them."""
 
     @property
     def halo(self) -> int:
