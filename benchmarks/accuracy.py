@@ -202,7 +202,9 @@ def training(options, scratch):
     )
     rows = []
     for name, path in (("shipped", None), (f"fine-tuned for {options.minutes:g} min", model)):
-        found, tally = screen.detect(scratch / "test" / "images", model=path), Tally()
+        # Unless it is told that they are stained, the shipped model refuses these images.
+        contrast = "auto" if path else "stain"
+        found, tally = screen.detect(scratch / "test" / "images", model=path, contrast=contrast), Tally()
         for truth in (scratch / "test" / "dots").iterdir():
             points = found[found.image.str.endswith(f"/{truth.stem}.tif")][["y", "x"]].to_numpy()
             tally = tally.plus(match(points, pd.read_csv(truth)[["y", "x"]].to_numpy(), width / 2).tally)

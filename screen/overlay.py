@@ -115,6 +115,6 @@ def _section(pixels: NDArray, labels: NDArray, sides: Sequence[int]) -> Image.Im
         ((np.arange(side) + 0.5) * n / side).astype(int) for side, n in zip(sides, labels.shape, strict=True)
     )
     shown = labels[rows][:, columns]
-    rim = (shown > 0) & (ndimage.grey_erosion(shown, 3) != ndimage.grey_dilation(shown, 3))
+    rim = (shown > 0) & (ndimage.grey_erosion(shown, 5) != ndimage.grey_dilation(shown, 5))
     picture[rim] = np.array([ImageColor.getrgb(colour) for colour in OUTLINES])[shown[rim] % len(OUTLINES)]
     return Image.fromarray(picture)

@@ -87,7 +87,7 @@ def _growth(scaffolds: pd.DataFrame, wells: pd.DataFrame) -> Iterator[Chart]:
                 own = wells[wells["name"] == name]
                 axes.plot(own["time_h"] / 24 + shift, own["n_cells"], ".", color=colour, alpha=0.45)
         axes.set(xlabel="day", ylabel=label, ylim=(0, None))
-        legend(axes, lines)
+        legend(axes, lines, loc="upper left")
         yield finish(figure, title, f"{caption} Bars are 95% intervals over specimens.")
 
 
