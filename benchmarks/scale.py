@@ -111,7 +111,8 @@ def _no_writing(job, name, plate, inputs, *chunks):
 
 def ceiling(folder):
     """The real listing, planning, graphs and dispatch of a genome, with tasks that return at once."""
-    plates = genome_plates(folder)
+    # What is not stated is checked against each plate's images, which is image work.
+    plates, stated = genome_plates(folder), {"diameter": 8, "contrast": "stain"}
     with (
         patch.object(detect_tasks, "detect_images", _no_detection),
         patch.object(measure_tasks, "measure_wells", _no_measures),
@@ -119,9 +120,9 @@ def ceiling(folder):
         local_cluster([], usable_cores()) as cluster,
         Client(cluster) as client,
     ):
-        screen.run(plates[:2], fresh(folder / "ceiling"), client=client, diameter=8)
+        screen.run(plates[:2], fresh(folder / "ceiling"), client=client, **stated)
         began = time.perf_counter()
-        wells = screen.run(plates, fresh(folder / "ceiling"), client=client, diameter=8).wells
+        wells = screen.run(plates, fresh(folder / "ceiling"), client=client, **stated).wells
         print(f"with no image work: {wells * TIMES / (time.perf_counter() - began):,.0f} images a second")
 
 

@@ -49,7 +49,7 @@ RECIPES = {
         "K. Lopuhin) and by Kromp et al., Sci Data 2020 (S-BSST265). The other images are simulated.",
     ),
 }
-BIAS = {2: 0.25, 3: 0.55}
+BIAS = {2: 0.25, 3: 0.48}
 """For stacks, it is what gives simulated spheres their true volume."""
 JUDGED_EMBRYOS = ("Emb03", "Emb09")
 

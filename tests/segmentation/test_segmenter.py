@@ -109,7 +109,7 @@ def test_scores_against_a_count_of_every_pair():
 def test_crops_keep_labels_on_their_nuclei(specimen):
     example = Example("", Volume(100.0 * (specimen.labels > 0), VOXEL), 13, specimen.labels)
     batch = Crops([example], 9, 32, {}).batch(6, np.random.default_rng(0))
-    assert np.corrcoef(batch.images.ravel(), batch.inside.ravel())[0, 1] > 0.999
+    assert np.corrcoef((batch.images * batch.counted).ravel(), batch.inside.ravel())[0, 1] > 0.999
     assert np.corrcoef(batch.voting.ravel(), batch.inside.ravel())[0, 1] > 0.9
 
 
