@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+# The tests run in two processes, whose threads would otherwise spin, waiting for each other's cores.
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 OFFLINE += ["--disable-component-update", "--disable-sync"]
