@@ -38,8 +38,9 @@ class Graphs:
     def __init__(self, pools: Pools, measure: MeasureJob, detect: Job | None) -> None:
         self.pools, self.measure_job, self.detect_job = pools, measure, detect
         self._priority = 0
-        # A task's result, unlike scattered data, is made again if its worker dies.
-        self._shared_job = self._submit(_share, {}, detect)
+        # A task's result, unlike scattered data, is made again if its worker dies. Made on a GPU worker,
+        # it would draw every detection there.
+        self._shared_job = self._submit(_share, self._loosely, detect)
 
     def chunks(self, part: Part, size: int) -> list[Chunk]:
         """Submit the detection of a part, in tasks of at most `size` images."""
