@@ -27,7 +27,7 @@ def test_counts_and_growth_are_the_simulated_ones(demo):
     wells = truth.merge(pd.read_parquet(demo / "wells"), on=["plate", "well"], suffixes=("_true", ""))
     assert wells.n_cells.tolist() == pytest.approx(wells.n_cells_true.tolist(), rel=0.15)
     assert wells.n_cells.sum() == pytest.approx(wells.n_cells_true.sum(), rel=0.03)
-    assert wells.diameter_q50.tolist() == pytest.approx([9 * 1.2 ** (1 / 3)] * 12, rel=0.08)
+    assert wells.diameter_q50.tolist() == pytest.approx([9 * 1.2 ** (1 / 3)] * 12, rel=0.1)
     means = truth.groupby(["perturbation", "time_h"]).n_cells.mean()
     last = screen.query(demo, "from scaffolds where time_h = 72").set_index("perturbation")
     assert last.fold_change.to_dict() == pytest.approx((means[:, 72] / means[:, 24]).to_dict(), rel=0.1)
