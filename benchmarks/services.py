@@ -48,7 +48,9 @@ def listening(port):
 
 def start(*line, **options):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(list(map(str, line)), start_new_session=True, **(quiet | options))
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    words = ["env", "--default-signal=INT", *map(str, line)]
+    return subprocess.Popen(words, start_new_session=True, **(quiet | options))
 
 
 def stop(process):

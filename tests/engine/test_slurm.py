@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -107,6 +108,7 @@ def test_ctrl_c_cancels_the_jobs(cluster, tmp_path):
     )
     with services.running(*line, "--config", config) as run:
         services.wait_until(lambda: len(jobs()) == 2, "the jobs")
+        time.sleep(1)  # Until the run has read sbatch's answer, it does not know the job.
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == 130
     assert not jobs()
