@@ -23,7 +23,7 @@ from screen.tiling import Tile, cut_tiles
 
 Network = Compact | Translator
 WINDOW_VOXELS = 2**24
-"""The most that the network is shown at once. It takes about a gigabyte."""
+"""The most that the network is shown at once."""
 SUREST = 4.0
 """Logits are cut off here, so that the surface between two nuclei lies midway."""
 
