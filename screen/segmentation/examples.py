@@ -108,15 +108,15 @@ class Crops:
         for stain in set(stains):
             self._odds[stains == stain] *= shares.get(stain, 1.0) / self._odds[stains == stain].sum()
 
-    def batch(self, count: int, rng: Generator, octaves: float = OCTAVES) -> Batch:
+    def batch(self, count: int, rng: Generator) -> Batch:
         chosen = rng.choice(len(self.examples), count, p=self._odds / self._odds.sum())
-        crops = (self._crop(self.examples[index], rng, octaves) for index in chosen)
+        crops = (self._crop(self.examples[index], rng) for index in chosen)
         return Batch(*(torch.from_numpy(np.array(parts, np.float32)) for parts in zip(*crops, strict=True)))
 
-    def _crop(self, example: Example, rng: Generator, octaves: float) -> tuple[NDArray, ...]:
+    def _crop(self, example: Example, rng: Generator) -> tuple[NDArray, ...]:
         assert example.labels is not None
         volume, axes = example.volume, example.labels.ndim
-        zoom = 2 ** (octaves * (rng.triangular(-1, 0, 1) + rng.normal(0, 0.15, axes)))
+        zoom = 2 ** (OCTAVES * (rng.triangular(-1, 0, 1) + rng.normal(0, 0.15, axes)))
         grid = Grid.scaled(volume.shape, volume.stretch * zoom * self.diameter / example.diameter)
         if example.has_cells and rng.random() < ON_NUCLEUS:
             point = example.inside[rng.integers(len(example.inside))]
