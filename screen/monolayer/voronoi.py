@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import Delaunay
+import pythoncdt as cdt
 
 SHORTEST_SIDE = 1e-5
 """Of the distance between its two cells. Four cells on one circle meet in a point, which is no side."""
 BLOCK = 30_000
-"""Cells a triangulation. Qhull's time a cell triples once it outgrows the processor's cache."""
+"""Cells a triangulation, which takes a kilobyte for each."""
 
 Clearance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From y and x to the distance from there to ground on which no cell could have been seen."""
@@ -61,22 +61,20 @@ def _slabs(values: np.ndarray, count: int, halo: float) -> Iterator[tuple[np.nda
 
 def _tessellate_block(points: np.ndarray, wanted: np.ndarray, clearance: Clearance, reach: float) -> Polygons:
     count, y, x = len(points), *points.T
-    # Four far corners close every polygon, and give Qhull a plane even if the cells lie in a line.
-    # They are skewed because four points on a circle would put Qhull on a path a third slower.
+    # Four far corners close every polygon.
     margin = 3 * reach + (np.ptp(y) + np.ptp(x)) / 20
-    y = np.concatenate([y, y.min() - margin * np.array([1, 1.3]), y.max() + margin * np.array([1.1, 1])])
+    y = np.concatenate([y, np.repeat([y.min() - margin, y.max() + margin], 2)])
     x = np.concatenate([x, np.tile([x.min() - margin, x.max() + margin], 2)])
-    mesh = Delaunay(np.stack([y - y[-4:].mean(), x - x[-4:].mean()], axis=1))
-    triangles = np.ascontiguousarray(mesh.simplices.T, np.intp)
+    triangles, beyond = _triangulate(y, x)
     vertex_y, vertex_x, radii = _circumcircles(y[triangles], x[triangles])
 
     interior = np.concatenate([wanted, np.zeros(4, bool)])
     interior[triangles[:, radii > np.minimum(clearance(vertex_y, vertex_x), reach)]] = False
     # Each side is taken once for each of its cells, from the triangle that has that cell first on it.
-    starts = triangles[[1, 2, 0]].ravel()
+    starts = triangles.ravel()
     edges = np.flatnonzero(interior[starts])
-    cell, other = starts[edges], triangles[[2, 0, 1]].ravel()[edges]
-    ends = np.stack([edges % len(radii), mesh.neighbors.T.ravel()[edges]])
+    cell, other = starts[edges], triangles[[1, 2, 0]].ravel()[edges]
+    ends = np.stack([edges % len(radii), beyond.ravel()[edges]])
     own_y, own_x = y[cell], x[cell]
     side_y, side_x = vertex_y[ends] - own_y, vertex_x[ends] - own_x
     length = (side_y[0] - side_y[1]) ** 2 + (side_x[0] - side_x[1]) ** 2
@@ -85,11 +83,24 @@ def _tessellate_block(points: np.ndarray, wanted: np.ndarray, clearance: Clearan
     return Polygons(np.bincount(pairs[0], minlength=count), *_moments(cell, side_y, side_x, count), pairs)
 
 
+def _triangulate(y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return (3, n) corners of Delaunay triangles, and the triangle beyond the side that each corner begins.
+
+    Of cells in one place, only the first is used. CDT takes a fifth of the time of SciPy's Qhull.
+    """
+    distinct, first = np.unique(y + 1j * x, return_index=True)
+    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0)
+    mesh.insert_vertices(np.column_stack([distinct.real, distinct.imag]).data)
+    mesh.erase_super_triangle()
+    triangles = mesh.triangles_array()
+    return first[np.ascontiguousarray(triangles["vertices"].T)], triangles["neighbors"].T.astype(np.intp)
+
+
 def _circumcircles(y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The centre and radius for each of (3, n) triangles."""
     (by, cy), (bx, cx) = y[1:] - y[0], x[1:] - x[0]
     b2, c2, cross = by**2 + bx**2, cy**2 + cx**2, 2 * (by * cx - bx * cy)
-    # Qhull may split a ring of cells on one circle into triangles of which some are flat.
+    # Three cells may be so nearly in a line that rounding makes them so.
     cross[cross == 0] = 1e-12
     dy, dx = (b2 * cx - c2 * bx) / cross, (c2 * by - b2 * cy) / cross
     return y[0] + dy, x[0] + dx, np.sqrt(dy**2 + dx**2)

@@ -64,6 +64,13 @@ def test_cells_beyond_the_image_change_no_interior_polygon(measure, rng):
     np.testing.assert_allclose(cells["area"][interior], truth.area[seen][interior], rtol=1e-5)
 
 
+def test_a_repeated_cell_has_one_polygon(rng):
+    points = rng.random((150, 2)) * 100
+    once, twice = (voronoi.tessellate(each, everywhere, 14) for each in (points, np.tile(points, (2, 1))))
+    np.testing.assert_array_equal(twice.sides, np.append(once.sides, np.zeros(150)))
+    np.testing.assert_allclose(twice.area[:150], once.area)
+
+
 def test_blocks_change_nothing(monkeypatch, rng):
     points = scatter("clumped", SHAPE, 8, rng)
     points = points[~in_band(points, SHAPE, 90, 1)]
