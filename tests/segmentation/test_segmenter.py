@@ -1,3 +1,4 @@
+import imagecodecs
 import numpy as np
 import pytest
 import torch
@@ -170,3 +171,14 @@ def test_bare_fibres_are_found_without_labels_and_nuclei_are_not(specimen):
     found = bare_fibres(scaled(shrunk.volume.voxels, shrunk.levels), 9)
     assert found[shrunk.labels == 10**4].mean() > 0.3
     assert found[shrunk.labels % 10**4 > 0].mean() < 0.06
+
+
+def test_blotchy_noise_does_not_hide_the_nuclei_on_it():
+    rng, (y, x) = np.random.default_rng(0), np.indices((320, 320))
+    noise = imagecodecs.jpeg8_decode(
+        imagecodecs.jpeg8_encode(rng.normal(20, 2, y.shape).astype(np.uint8), 75)
+    )
+    nuclei = 25 * np.clip(5 - np.hypot(y % 80 - 45, x % 80 - 45), 0, 1)
+    bare, shown = (Volume(each.astype(np.float32), (1, 1)).levels(9) for each in (noise, noise + nuclei))
+    assert bare.span > 60
+    assert shown.span == pytest.approx(25, rel=0.25)
