@@ -44,7 +44,7 @@ class Settings(Frozen):
     """The side, in source pixels, of the pieces that an image is cut into. It changes no result."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32"] = "auto"
-    """`auto` runs the network in 16 bits on a GPU, and on a CPU that has bfloat16."""
+    """`auto` runs the network in float16 on a GPU, and in int8 on an x86 CPU."""
     workers: int | None = Field(None, ge=1, le=1024)
     """The CPU workers of a local cluster. By default, one a core."""
     scheduler: str | None = None

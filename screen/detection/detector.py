@@ -1,7 +1,7 @@
 """From an image to its cells: rescale, scale intensities, infer, and find peaks, tile by tile."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
@@ -13,15 +13,16 @@ from scipy.special import expit, logit
 from torch import Tensor
 from torch.nn import functional as F
 
+from screen.detection.int8 import Int8Compact, has_int8
 from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
-from screen.detection.networks import Network, load_network
+from screen.detection.networks import Compact, Network, load_network
 from screen.detection.peaks import find_peaks
 from screen.detection.spec import DetectorFile, ModelSpec
 from screen.detection.speckles import Despeckled
 from screen.errors import RunError
 from screen.learning.grid import Grid, Plane
 from screen.learning.levels import SAMPLE_SIDE, TWELVE_BITS, Levels, measure_levels, sample_windows
-from screen.learning.weights import choose_device, describe_device, has_bfloat16
+from screen.learning.weights import choose_device, describe_device
 from screen.stopwatch import Stopwatch
 from screen.tiling import Tile
 
@@ -43,12 +44,14 @@ class Detector:
     """What the card has room for, as far as this process has learnt."""
 
     def __init__(self, network: Network, spec: ModelSpec, device: torch.device, exact: bool = False) -> None:
-        """With `exact`, compute in float32 even where the device has a faster 16-bit format."""
+        """With `exact`, compute in float32 even where the device has a faster, coarser format."""
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.spec, self.device, self.stopwatch = spec, device, Stopwatch()
         on_gpu = device.type == "cuda"
-        self.autocast = not exact and (on_gpu or has_bfloat16(device))
-        self.dtype = torch.float16 if on_gpu else torch.bfloat16
+        self.infer: Callable[[Tensor], Tensor] = self.network
+        self.number = "float16" if on_gpu and not exact else "float32"
+        if not (exact or on_gpu) and isinstance(network, Compact) and network.ceilings.any() and has_int8():
+            self.infer, self.number = Int8Compact(network), "int8"
         # A CPU is fastest on one image at a time, which stays in its cache.
         self.batch_pixels = Detector.gpu_batch_pixels if on_gpu else 0
 
@@ -66,8 +69,7 @@ class Detector:
         return (self.cut(plane, grid, each, levels) for each in tiles)
 
     def describe(self) -> str:
-        name = describe_device(self.device)
-        return f"{name}, in {str(self.dtype).removeprefix('torch.') if self.autocast else 'float32'}"
+        return f"{describe_device(self.device)}, in {self.number}"
 
     def levels(self, plane: Plane, grid: Grid, sample: int = SAMPLE_SIDE) -> Levels:
         """Return the intensity levels that all of an image's tiles share."""
@@ -109,7 +111,7 @@ class Detector:
     def _find_batch(self, batch: Sequence[Piece]) -> list[Cells]:
         rows, columns = batch[0].pixels.shape
         with self.stopwatch("infer"), self.precision():
-            maps = self.network(self.inputs(batch))[:, 0, :rows, :columns]
+            maps = self.infer(self.inputs(batch))[:, 0, :rows, :columns]
             if self.device.type == "cuda":
                 torch.cuda.synchronize(self.device)
         with self.stopwatch("peaks"):
@@ -118,8 +120,8 @@ class Detector:
     @contextmanager
     def precision(self) -> Iterator[None]:
         with ExitStack() as modes:
-            modes.enter_context(torch.autocast(self.device.type, self.dtype, enabled=self.autocast))
             if self.device.type == "cuda":
+                modes.enter_context(torch.autocast("cuda", torch.float16, self.number == "float16"))
                 # By default, cuDNN's float32 has only the 10 bits of a float16's mantissa.
                 modes.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
             yield

@@ -23,6 +23,8 @@ class Compact(nn.Module):
     """
 
     logits = True
+    ceilings: Tensor
+    """For each map that a `hidden` layer takes, the largest value to expect. 0 until it is trained."""
 
     def __init__(self, widths: tuple[int, int, int]) -> None:
         super().__init__()
@@ -50,6 +52,13 @@ class Compact(nn.Module):
             if isinstance(layer, nn.Conv2d) and layer is not self.head:
                 nn.init.kaiming_normal_(layer.weight)
         nn.init.constant_(self.head.get_parameter("bias"), -3.0)
+        self.register_buffer("ceilings", torch.zeros(sum(layer.in_channels for layer in self.hidden)))
+
+    @property
+    def hidden(self) -> list[nn.Conv2d]:
+        """The convolutions between the first and the head, in the order in which they run."""
+        layers = [*self.fine, *self.coarse, self.narrow, *self.merge][1:]
+        return [layer for layer in layers if isinstance(layer, nn.Conv2d)]
 
     def forward(self, images: Tensor) -> Tensor:
         return self._decode(*self._encode(images))
@@ -59,13 +68,19 @@ class Compact(nn.Module):
         fine, coarse = self._encode(images)
         return self._decode(fine, coarse), self.sizer(coarse).float()
 
+    @staticmethod
+    def evened(images: Tensor) -> Tensor:
+        """A signed square root: dim cells beside bright ones, or on a high ground, keep their contrast."""
+        return images.abs().add_(0.25).rsqrt_().mul_(images)
+
     def _encode(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        # A signed square root: dim cells beside bright ones, or on a high background, keep their contrast.
-        fine = self.fine(images.abs().add_(0.25).rsqrt_().mul_(images))
+        fine = self.fine(self.evened(images))
         return fine, self.coarse(fine)
 
     def _decode(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        merged = self.merge(F.interpolate(self.narrow(coarse), scale_factor=2.0).add_(fine))
+        return self.belief(self.merge(F.interpolate(self.narrow(coarse), scale_factor=2.0).add_(fine)))
+
+    def belief(self, merged: Tensor) -> Tensor:
         # Reduced precision here would round neighbouring pixels to ties, and blunt sub-pixel positions.
         with torch.autocast(merged.device.type, enabled=False):
             blocks = self.head(merged.float()).permute(0, 2, 3, 1).unflatten(3, (4, 4))

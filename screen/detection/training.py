@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from screen.detection.crops import Batch, Crops
 from screen.detection.detector import Detector
 from screen.detection.examples import Example
+from screen.detection.int8 import calibrate
 from screen.detection.networks import SIZE_OCTAVES, Compact, Network, build_network, load_network
 from screen.detection.recipe import Recipe
 from screen.detection.spec import DetectorFile, ModelSpec, PeakSpec
@@ -21,6 +22,7 @@ from screen.learning.optimizers import descend, muon_and_adam, warm_then_cool
 from screen.learning.weights import has_bfloat16, save_model
 
 SIZE_LOSS_WEIGHT = 0.015
+CALIBRATING_CROPS = 1024
 
 
 class Trainer(Loop):
@@ -36,7 +38,7 @@ class Trainer(Loop):
         with torch.random.fork_rng([]):
             torch.manual_seed(recipe.seed)
             self.spec, network = _starting_point(recipe, start)
-        self.detector = Detector(network, self.spec, device)
+        self.detector = Detector(network, self.spec, device, exact=True)
         self.network, self.recipe, self.judge = self.detector.network, recipe, judge
         self.crops = Crops(learn, recipe, self.spec.network)
         optimizers = (
@@ -58,6 +60,10 @@ class Trainer(Loop):
         training = self.recipe.model_dump(exclude={"credit", "network", "peaks", "transmitted"}) | state.spent
         spec = with_threshold(self.spec, state.best_scores.pop("threshold"))
         spec = spec.model_copy(update={"training": training, "scores": state.best_scores})
+        if isinstance(self.network, Compact):
+            rng, device = np.random.default_rng(self.recipe.seed), self.detector.device
+            batches = range(-(-CALIBRATING_CROPS // self.recipe.batch))
+            calibrate(self.network, (self.crops.batch(rng).images.to(device) for _ in batches))
         save_model(self.network, spec, path)
         checkpoint.unlink()
         return spec

@@ -28,7 +28,8 @@ def with_threshold(spec: ModelSpec, threshold: float) -> ModelSpec:
 
 def tune_threshold(detector: Detector, examples: Sequence[Example], shares: dict[str, float]) -> Verdict:
     """Return the threshold with the best F1 within one cell radius, and what it scores on each stain."""
-    eager = Detector(detector.network, with_threshold(detector.spec, float(THRESHOLDS[0])), detector.device)
+    spec = with_threshold(detector.spec, float(THRESHOLDS[0]))
+    eager = Detector(detector.network, spec, detector.device, exact=detector.number == "float32")
     tallies: list[dict[str, Tally]] = [defaultdict(Tally) for _ in THRESHOLDS]
     for example in examples:
         points, scores = eager.detect(example.image, example.diameter)

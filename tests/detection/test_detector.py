@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from screen import RunError
 from screen.detection.detector import Detector
+from screen.detection.int8 import has_int8
 from screen.detection.networks import build_network
 from screen.detection.scoring import match
 from screen.detection.sizing import estimate_diameter
@@ -56,6 +57,18 @@ def test_tiles_change_nothing(exact, diameter):
     assert len(whole.points) > 150
     for tile in (61, 173, 400):
         assert_same_cells(detector.detect(image, diameter, tile), whole)
+
+
+@pytest.mark.parametrize("ground", [0, 1])
+def test_int8_finds_the_cells_that_float32_does(detector, ground):
+    if not has_int8():
+        pytest.skip("this CPU has no AVX2")
+    image = field(SHAPE, 7)[0]
+    image = image + ground * np.linspace(0, image.max(), SHAPE[1])
+    coarse, exact = detector.detect(image, 8), Detector.load(read_model(None), "cpu", True).detect(image, 8)
+    assert detector.describe().endswith("int8")
+    assert match(coarse.points, exact.points, 0.25).tally.f1 > 0.99
+    assert not np.array_equal(coarse.scores, exact.scores)
 
 
 def test_tiles_change_nothing_under_the_published_relative_threshold():
