@@ -90,7 +90,7 @@ def _triangulate(y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     distinct, first = np.unique(y + 1j * x, return_index=True)
     mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0)
-    mesh.insert_vertices(np.column_stack([distinct.real, distinct.imag]).data)
+    mesh.insert_vertices(np.column_stack([distinct.real, distinct.imag]))  # type: ignore[call-overload]
     mesh.erase_super_triangle()
     triangles = mesh.triangles_array()
     return first[np.ascontiguousarray(triangles["vertices"].T)], triangles["neighbors"].T.astype(np.intp)
