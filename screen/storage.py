@@ -100,6 +100,10 @@ def list_stamps(folder: Location) -> dict[str, str]:
     }
 
 
+def list_sizes(folder: Location) -> dict[str, int]:
+    return {name: int(each.split()[0]) for name, each in list_stamps(folder).items()}
+
+
 def read_many(folder: Location, names: list[str]) -> list[bytes]:
     """Read small files under `folder`: from an object store, all at once."""
     if isinstance(folder, Path):

@@ -8,22 +8,13 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 
 from screen.errors import InputError
 from screen.plates.channels import choose_channel
-from screen.plates.images import (
-    TIFF_SUFFIXES,
-    check_size,
-    count_planes,
-    decoding,
-    read_image,
-    read_shape,
-    to_grey,
-)
+from screen.plates.images import check_size, decoding, read_image, read_shape, to_grey
 from screen.plates.sources import Scale
-from screen.plates.stacks.opening import EXTRA_SUFFIXES, open_stack
+from screen.plates.stacks.opening import STACK_SUFFIXES, is_stack, open_stack
 from screen.plates.stacks.series import Stack
 
 MOST_HELD = 2**28
@@ -37,16 +28,14 @@ class Header(NamedTuple):
 
 def read_loose(path: Path, channel: str | None) -> NDArray:
     """Return a file's only plane, or that of `channel`. Unnamed channels are numbered from 1."""
-    if _is_one_plane(path):
-        return read_image(path)
-    if len(read_header(path, channel).shape) > 2:
+    if is_stack(path) and len(read_header(path, channel).shape) > 2:
         raise InputError(f"{path}: the file holds several z planes. Give it to `run`, or to `segment`.")
     return read_volume(path, channel)
 
 
 def read_header(path: Path, channel: str | None) -> Header:
     """Return the shape of what `read_volume` would return, and the size of its voxels."""
-    if path.suffix.lower() not in (*TIFF_SUFFIXES, *EXTRA_SUFFIXES) or not path.is_file():
+    if path.suffix.lower() not in STACK_SUFFIXES or not path.is_file():
         return Header(read_shape(path), Scale())
     with _opened(path, channel) as (stack, _):
         depth, height, width = stack.series[0].shape[2:]
@@ -55,7 +44,7 @@ def read_header(path: Path, channel: str | None) -> Header:
 
 def read_volume(path: Path, channel: str | None, scratch: Path | None = None) -> NDArray:
     """Return a file's plane, or its z stack. A large one is kept in the folder `scratch` while it is used."""
-    if _is_one_plane(path):
+    if not path.is_file() or not is_stack(path):
         return read_image(path)
     with _opened(path, channel) as (stack, chosen), decoding(path):
         shape, first = stack.series[0].shape[2:], to_grey(path, stack.plane(0, 0, chosen, 0))
@@ -67,13 +56,6 @@ def read_volume(path: Path, channel: str | None, scratch: Path | None = None) ->
                 return np.memmap(file, first.dtype, "r", shape=shape)
         later = [to_grey(path, stack.plane(0, 0, chosen, z)) for z in range(1, shape[0])]
     return np.array([first, *later]) if later else first
-
-
-def _is_one_plane(path: Path) -> bool:
-    if path.suffix.lower() not in TIFF_SUFFIXES or not path.is_file():
-        return path.suffix.lower() not in EXTRA_SUFFIXES or not path.is_file()
-    with decoding(path), tifffile.TiffFile(path) as file:
-        return count_planes(file) == 1
 
 
 @contextmanager

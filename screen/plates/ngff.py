@@ -59,6 +59,20 @@ def well_metadata(fields: Sequence[int]) -> dict[str, Any]:
     return {"well": {"images": [{"path": str(field)} for field in fields]}}
 
 
+def label_metadata(axes: str, voxel: Sequence[float] | None) -> dict[str, Any]:
+    scale = {"type": "scale", "scale": list(voxel or [1.0] * len(axes))}
+    multiscale = {
+        "name": "nuclei",
+        "axes": [_space_axis(name, bool(voxel)) for name in axes],
+        "datasets": [{"path": "0", "coordinateTransformations": [scale]}],
+    }
+    return {"multiscales": [multiscale], "image-label": {}}
+
+
+def _space_axis(name: str, calibrated: bool) -> dict[str, str]:
+    return {"name": name, "type": "space"} | ({"unit": "micrometer"} if calibrated else {})
+
+
 def multiscales(
     times: Sequence[float], scale: Scale, origin: tuple[float, float] | None, levels: int
 ) -> list[dict[str, Any]]:
@@ -70,10 +84,8 @@ def multiscales(
     axes = [
         {"name": "t", "type": "time"} | ({"unit": "hour"} if even else {}),
         {"name": "c", "type": "channel"},
-        *(
-            {"name": name, "type": "space"} | ({"unit": "micrometer"} if known else {})
-            for name, known in zip("zyx", (scale.z_step, scale.pixel_size, scale.pixel_size), strict=True)
-        ),
+        _space_axis("z", bool(scale.z_step)),
+        *(_space_axis(name, bool(scale.pixel_size)) for name in "yx"),
     ]
     datasets = []
     for level in range(levels):

@@ -13,7 +13,7 @@ from screen.plates.fields import StoredField, describe_field, finest_level
 from screen.plates.planes import ImageRef
 from screen.plates.presence import Inventory
 from screen.plates.sources import expected
-from screen.plates.wells import join_well, row_name, well_position
+from screen.plates.wells import join_well, well_at, well_position
 from screen.storage import Location, read_many
 
 
@@ -148,7 +148,7 @@ def _well_paths(plate: dict[str, Any]) -> dict[str, str]:
     paths: dict[str, str] = {}
     for path in (well["path"] for well in plate["wells"]):
         row, column = path.split("/")
-        well = join_well(row_name(int(row)), str(int(column) + 1)) if from_zero else join_well(row, column)
+        well = well_at(int(row), int(column)) if from_zero else join_well(row, column)
         if paths.setdefault(well, path) != path:
             raise ValueError(f"{paths[well]} and {path} are both well {well}")
     return paths

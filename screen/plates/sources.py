@@ -131,6 +131,14 @@ def first_clash(sources: Sequence[Source]) -> tuple[int, int] | None:
     return None
 
 
+def refuse_clash(plate: str, sources: Sequence[Source], advice: str) -> None:
+    if clash := first_clash(sources):
+        first, second = (sources[n] for n in clash)
+        raise InputError(
+            f"{first.path} and {second.path} both claim {describe_place(plate, first)}. {advice}"
+        )
+
+
 def describe_place(plate: str, source: Source) -> str:
     return (
         f"plate {plate}, well {source.well}, time_h {source.time_h:g}, field {source.field}, "

@@ -36,13 +36,17 @@ def well_position(name: str) -> tuple[int, int]:
 
 
 def row_name(index: int) -> str:
-    """Count A, B ... Z, AA, as the rows of a plate and the columns of a spreadsheet do."""
+    """Count A, B ... Z, AA."""
     return (row_name(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
+
+
+def well_at(row: int, column: int) -> str:
+    """Spell the well in a row and a column that are counted from 0."""
+    return f"{row_name(row)}{column + 1:02}"
 
 
 def numbered_well(number: int, columns: int) -> str:
     """Spell the well that is counted from 1 along rows of `columns`."""
     if number < 1:
         raise ValueError("wells are counted from 1, not from 0")
-    row, column = divmod(number - 1, columns)
-    return f"{row_name(row)}{column + 1:02}"
+    return well_at(*divmod(number - 1, columns))

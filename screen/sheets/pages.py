@@ -41,6 +41,11 @@ class Page:
         return self.cells.iloc[:count].to_numpy(object, na_value="").tolist()
 
 
+def column_letters(place: int) -> str:
+    """Name a column, counted from 0, as a spreadsheet does."""
+    return (column_letters(place // 26 - 1) if place >= 26 else "") + chr(65 + place % 26)
+
+
 def read_pages(path: Path, fit: Callable[[Sequence[str]], Any]) -> list[Page]:
     """Return a file's pages. Text is split at the separator that makes the row with the best `fit`."""
     if not path.is_file():

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from screen.errors import InputError
-from screen.plates.wells import row_name
-from screen.sheets.pages import TEXT
+from screen.sheets.pages import TEXT, column_letters
 
 NUMBER = r"[-+−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
 _GROUPED = {
@@ -55,7 +54,7 @@ class Sheet:
         parts.append(f"{'line' if self.name is None else 'row'} {self.line(row)}")
         if column and column in self.places:
             place = np.broadcast_to(self.places[column], len(self))[row]
-            parts.append(f"cell {row_name(int(place))}{self.line(row)}")
+            parts.append(f"cell {column_letters(int(place))}{self.line(row)}")
         return ", ".join(parts)
 
     def error(self, row: int, message: str, column: str | None = None) -> InputError:

@@ -6,18 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from screen.errors import InputError
 from screen.plates.exports.timing import hours_of_ticks
 from screen.plates.exports.vendor import Acquisition, Shot
-from screen.plates.sources import (
-    Scale,
-    Source,
-    SourcePlate,
-    describe_place,
-    expected,
-    first_clash,
-    in_natural_order,
-)
+from screen.plates.sources import Scale, Source, SourcePlate, expected, in_natural_order, refuse_clash
 from screen.plates.stacks import unstack
 
 
@@ -109,12 +100,7 @@ def _to_plate(plate: Acquisition, name: str) -> SourcePlate:
     # An index may record a failed try as well as the one that worked.
     lost = {source.place: source for source in sources if source.missing and source.place not in taken}
     sources = [source for source in sources if not source.missing] + list(lost.values())
-    if clash := first_clash(sources):
-        first, second = (sources[n] for n in clash)
-        raise InputError(
-            f"{first.path} and {second.path} both claim {describe_place(name, first)}. Move one away, or "
-            "tell them apart with --pattern."
-        )
+    refuse_clash(name, sources, "Move one away, or tell them apart with --pattern.")
     built = SourcePlate(
         name,
         sources + _lost_planes(sources, one_depth=bool(plate.vendor.patterns)),

@@ -11,7 +11,7 @@ from screen.plates.units import micrometres
 from screen.plates.wells import WELL
 
 
-def _adjust(groups: Groups, _: str) -> None:
+def _adjust(groups: Groups) -> None:
     if "region" in groups:
         groups["field"], groups["piece"] = groups["region"], groups["field"]
 

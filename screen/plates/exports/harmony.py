@@ -24,7 +24,7 @@ def _tick(slow: str, fast: str | None) -> int:
     return int(slow) + (int(fast or 1) - 1) * FAST_TICKS
 
 
-def _adjust(groups: Groups, _: str) -> None:
+def _adjust(groups: Groups) -> None:
     groups["channel"] = f"ch{int(groups['channel'])}"
     groups["tick"] = str(_tick(groups.get("tick", "1"), groups.get("fast")))
 

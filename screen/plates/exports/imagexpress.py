@@ -22,7 +22,7 @@ from screen.plates.exports.vendor import (
     reading_index,
 )
 from screen.plates.units import micrometres
-from screen.plates.wells import WELL, row_name, split_well
+from screen.plates.wells import WELL, split_well, well_at
 
 _GUID = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 _NAME = (
@@ -31,7 +31,7 @@ _NAME = (
 )
 
 
-def _adjust(groups: Groups, _: str) -> None:
+def _adjust(groups: Groups) -> None:
     groups.setdefault("channel", "w1")
     groups.setdefault("field", "1")
     groups.setdefault("z", groups.get("z_last", "0"))
@@ -122,7 +122,7 @@ def _read_htd(plate: Acquisition, path: Path) -> None:
     waves = range(1, int(plan.get("NWavelengths", ["1"])[0]) + 1)
     plate.names |= {f"w{n}": plan[f"WaveName{n}"][0] for n in waves if any(plan.get(f"WaveName{n}", ()))}
     codes = [f"w{n}" for n in waves if plan.get(f"WaveCollect{n}") != ["0"]]
-    wells = [f"{row_name(row - 1)}{column:02}" for row, column in selected("WellsSelection")]
+    wells = [well_at(row - 1, column - 1) for row, column in selected("WellsSelection")]
     sites, count = {shot.field for shot in plate.shots}, max(1, len(selected("SiteSelection")))
     if plan.get("Sites") == ["TRUE"] and max(sites) <= count:
         sites = set(range(1, count + 1))

@@ -8,7 +8,7 @@ from screen.plates.exports.vendor import Acquisition, Groups, Vendor, find_besid
 from screen.plates.units import micrometres
 
 
-def _adjust(groups: Groups, _: str) -> None:
+def _adjust(groups: Groups) -> None:
     if "ms" in groups:
         groups["clock"] = str(int(groups["ms"]) / 1000)
 

@@ -43,7 +43,7 @@ class Namer:
                 home, outer = climb(folder, vendor.folders, own.get("well", ""))
                 groups = outer | own
                 if vendor.adjust:
-                    vendor.adjust(groups, folder)
+                    vendor.adjust(groups)
                 return Named(
                     vendor, home, groups.get("plate", ""), to_shot(f"{folder}/{name}", groups, vendor)
                 )

@@ -11,7 +11,7 @@ from screen.plates.wells import WELL, numbered_well, well_position
 _REST = r"--P(?P<field>\d+)--Z(?P<z>\d+)--T(?P<tick>\d+)--(?P<channel>.+)"
 
 
-def _adjust(groups: Groups, _: str) -> None:
+def _adjust(groups: Groups) -> None:
     groups.setdefault("well", "")
 
 

@@ -75,8 +75,8 @@ class Vendor:
     """Whether a plate's name is so surely its own that files in other folders may join it."""
     barcoded: bool = False
     """Whether a later acquisition under one name is the same plate, imaged again."""
-    adjust: Callable[[Groups, str], None] | None = None
-    """Changes a file's groups, given its folder."""
+    adjust: Callable[[Groups], None] | None = None
+    """Changes a file's groups."""
     index: str | None = None
     """The name of the file that lists the images."""
     read_index: Callable[[Path, "Vendor"], Acquisition] | None = None

@@ -10,7 +10,7 @@ _COLOUR = r"phase|green|red|orange|nir|gfp|rfp|bf|brightfield"
 _COLOUR_IN_PREFIX = re.compile(rf"(?:^|[_ -])({_COLOUR})$|^({_COLOUR})[_ -]", re.IGNORECASE)
 
 
-def _split_incucyte_prefix(groups: Groups, _: str) -> None:
+def _split_incucyte_prefix(groups: Groups) -> None:
     """Each channel is exported apart, under a prefix that the user types, or into a folder of its own."""
     if colour := _COLOUR_IN_PREFIX.search(groups.get("plate", "")):
         groups["channel"] = colour[1] or colour[2]

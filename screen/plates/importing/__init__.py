@@ -2,6 +2,5 @@
 
 from screen.plates.importing.checks import check_import, estimate_size
 from screen.plates.importing.plate import import_plate
-from screen.plates.sources import SourcePlate
 
-__all__ = ["SourcePlate", "check_import", "estimate_size", "import_plate"]
+__all__ = ["check_import", "estimate_size", "import_plate"]

@@ -12,7 +12,7 @@ from screen.plates import ngff
 from screen.plates.chunks import Chunking
 from screen.plates.samples import readable
 from screen.plates.sources import MOST_WITHDRAWN, SourcePlate
-from screen.storage import Location, list_stamps
+from screen.storage import Location, list_sizes
 
 PYRAMID = 4 / 3
 FILES_A_FIELD, BLOCK = 16, 4096
@@ -37,7 +37,7 @@ def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
         if ours and not ours.get("incomplete"):
             _check_nothing_is_lost(plate, root, ours)
         else:
-            written = sum(int(stamp.split()[0]) for stamp in list_stamps(root).values()) if ours else 0
+            written = sum(list_sizes(root).values()) if ours else 0
             try:
                 needed += max(0, estimate_size(plate, next(readable(plate.present))) - written)
             except InputError as error:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from screen.plates import ngff
-from screen.storage import Location, list_stamps, retrying, write_atomically
+from screen.storage import Location, list_sizes, retrying, write_atomically
 
 
 class PlateWriter:
@@ -12,7 +12,7 @@ class PlateWriter:
 
     def __init__(self, root: Location) -> None:
         self.root = root
-        self.sizes = {name: int(stamp.split()[0]) for name, stamp in list_stamps(root).items()}
+        self.sizes = list_sizes(root)
         """Of the files that are there, by their paths in the plate."""
         self._marked, self._lock = False, threading.Lock()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from screen.errors import InputError
 from screen.plates.wells import join_well, row_name, well_position
-from screen.sheets.pages import Page
+from screen.sheets.pages import Page, column_letters
 
 WIDTHS = (3, 4, 6, 8, 12, 24, 48)
 """Of whole plates. Text beside a grid of another width is more likely a column that has lost its number."""
@@ -89,6 +89,6 @@ def _body(
 
 def _gap(page: Page, line: int, place: int, found: str, due: str) -> InputError:
     return InputError(
-        f"{page}, line {line}, cell {row_name(place)}{line}: the grid's {due} is missing"
+        f"{page}, line {line}, cell {column_letters(place)}{line}: the grid's {due} is missing"
         f"{f', and {found!r} stands there' if found else ''}. Label every row and column, in order."
     )

@@ -1,18 +1,29 @@
 """Which reader opens which file, and the reading of planes by many threads."""
 
 import threading
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+import tifffile
 from numpy.typing import NDArray
 
 from screen.errors import InputError
-from screen.plates.images import check_size, decoding, read_image, to_grey
+from screen.plates.images import TIFF_SUFFIXES, check_size, count_planes, decoding, read_image, to_grey
 from screen.plates.sources import Source
 from screen.plates.stacks.series import Stack
 
 _READERS = {".nd2": ("nikon", "nd2"), ".czi": ("zeiss", "czifile"), ".lif": ("leica", "liffile")}
 EXTRA_SUFFIXES = tuple(_READERS)
+STACK_SUFFIXES = (*TIFF_SUFFIXES, *EXTRA_SUFFIXES)
+
+
+def is_stack(path: Path) -> bool:
+    """A damaged TIFF is none: reading it as one plane says what is wrong."""
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        with suppress(InputError), decoding(path), tifffile.TiffFile(path) as file:
+            return count_planes(file) > 1
+    return path.suffix.lower() in EXTRA_SUFFIXES
 
 
 def open_stack(path: Path) -> Stack:

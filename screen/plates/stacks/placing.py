@@ -10,34 +10,17 @@ from dataclasses import replace
 from itertools import pairwise, product
 from pathlib import Path
 
-import tifffile
-
 from screen.errors import InputError
-from screen.plates.images import TIFF_SUFFIXES, count_planes, decoding, read_shape
-from screen.plates.sources import (
-    UNNAMED_CHANNEL,
-    Scale,
-    Source,
-    SourcePlate,
-    StackPlane,
-    describe_place,
-    first_clash,
-)
-from screen.plates.stacks.opening import EXTRA_SUFFIXES, ExtraNeeded, open_stack
+from screen.plates.images import read_shape
+from screen.plates.sources import UNNAMED_CHANNEL, Scale, Source, SourcePlate, StackPlane, refuse_clash
+from screen.plates.stacks.opening import STACK_SUFFIXES, ExtraNeeded, is_stack, open_stack
 from screen.plates.stacks.series import Series, wells_in_names
-from screen.plates.wells import row_name, spell_well
+from screen.plates.wells import numbered_well, spell_well
 
 log = logging.getLogger(__name__)
 UNTIMED = "The time points are numbered, and their hours are unknown. Each is taken as one hour."
 PROBED = 3
 """How many of a plate's files are opened to learn whether it is made of stacks."""
-
-
-def is_stack(path: Path) -> bool:
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        with suppress(InputError), decoding(path), tifffile.TiffFile(path) as file:
-            return count_planes(file) > 1
-    return path.suffix.lower() in EXTRA_SUFFIXES
 
 
 def unstack(plate: SourcePlate) -> SourcePlate:
@@ -102,7 +85,7 @@ def _loose_plates(name: str, files: list[Path]) -> Iterator[SourcePlate]:
         builder.notes |= sorter.notes
         wells = _wells([series for *_, series in found])
         for n, (path, index, series) in enumerate(found):
-            well = wells[n] if wells else f"{row_name(n // 24)}{n % 24 + 1:02}"
+            well = wells[n] if wells else numbered_well(n + 1, 24)
             if not wells:
                 label = f"image {index + 1}" + (f" ({series.name})" if series.name else "")
                 builder.notes[f"{path.name} names no well, so its {label} is taken as {well}."] = None
@@ -112,7 +95,7 @@ def _loose_plates(name: str, files: list[Path]) -> Iterator[SourcePlate]:
 
 
 def _series(path: Path) -> list[Series]:
-    if path.suffix.lower() not in (*TIFF_SUFFIXES, *EXTRA_SUFFIXES):
+    if path.suffix.lower() not in STACK_SUFFIXES:
         return [Series("", (1, 1, 1, *read_shape(path)))]
     with closing(open_stack(path)) as stack:
         return stack.series
@@ -161,7 +144,7 @@ class _Builder:
         times, channels, depth = self._hours(series), _channels(file.channel, series), series.shape[2]
         self.channels |= dict(zip(channels, [*series.emission, *[None] * len(channels)], strict=False))
         self.notes |= dict.fromkeys([series.note] if series.note else [])
-        single = Path(file.path).suffix.lower() not in (*TIFF_SUFFIXES, *EXTRA_SUFFIXES)
+        single = Path(file.path).suffix.lower() not in STACK_SUFFIXES
         self.sources += [
             file._replace(
                 time_h=round(file.time_h + times[t], 9),
@@ -182,12 +165,7 @@ class _Builder:
         return [float(t) for t in range(frames)]
 
     def plate(self, name: str, kind: str) -> SourcePlate:
-        if clash := first_clash(self.sources):
-            first, second = (self.sources[n] for n in clash)
-            raise InputError(
-                f"{first.path} and {second.path} both hold {describe_place(name, first)}. Remove one, or "
-                "give each its own well or field."
-            )
+        refuse_clash(name, self.sources, "Remove one, or give each its own well or field.")
         channels = list(dict.fromkeys([*self.channels, *(source.channel for source in self.sources)]))
         emission = {channel: nm for channel, nm in self.channels.items() if nm}
         return SourcePlate(name, self.sources, channels, kind, emission, notes=list(self.notes))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from screen.plates.sources import Scale
 from screen.plates.stacks.series import Series
 from screen.plates.units import HOURS, micrometres
-from screen.plates.wells import row_name, spell_well
+from screen.plates.wells import well_at
 
 
 class Reader:
@@ -133,7 +133,7 @@ def _ome_seconds(pixels: Element) -> list[float]:
 def _wells(ome: Element) -> dict[str | None, str]:
     """Return the well of each image that a plate in the metadata refers to."""
     return {
-        image.get("ID"): spell_well(f"{row_name(int(well.attrib['Row']))}{int(well.attrib['Column']) + 1}")
+        image.get("ID"): well_at(int(well.attrib["Row"]), int(well.attrib["Column"]))
         for well in ome.iterfind("{*}Plate/{*}Well")
         for image in well.iterfind("{*}WellSample/{*}ImageRef")
     }
