@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from screen.errors import InputError
 
@@ -19,8 +20,8 @@ POINT_SYNONYMS = {
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """Return a name without what does not count in it: case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """Return a name without what does not count in it: case, width, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", normalize("NFKC", name).casefold())
 
 
 class Wanted:

@@ -6,9 +6,10 @@ import pytest
 
 import screen
 from screen import InputError
-from screen.plates.platemap import read_platemap
+from screen.plates.platemap import platemap_in, read_platemap
 from screen.plates.settings import Controls
 from screen.plates.wells import row_name
+from screen.sheets import read_sheet
 
 CLEAN = """plate,well,perturbation,role,dose,note
 001,A01,NA,negative,,first
@@ -55,6 +56,7 @@ def test_text_stays_as_typed(read):
         lambda text: text.replace(",", "\t"),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("A0", "a").replace("negative", "NegCon").replace("sample", "trt"),
+        lambda text: text.replace("sample", "".join(chr(ord(letter) + 0xFEE0) for letter in "sample")),
         lambda text: text.replace(",", " , ").replace("\n", " \n"),
         lambda text: text.replace("\n", "\n,,,,,\n\n"),
         lambda text: "Screen 4, by Ann; draft\n\n" + text,
@@ -102,7 +104,10 @@ GENES, OTHERS, DOSES = (
 )
 def test_blocks_and_sheets_are_columns(book, read):
     table = read(book)
-    assert table.drop(columns="well").values.tolist()[4:] == [["e", "sample", 2], ["", "empty", 3]]
+    assert table[["perturbation", "role", "dose"]].values.tolist()[4:] == [
+        ["e", "sample", 2],
+        ["", "empty", 3],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -149,10 +154,33 @@ def test_doses_in_different_units_are_not_pooled(read):
 
 
 @pytest.mark.parametrize(
+    "layout",
+    [
+        lambda dose: [["well", "drug", dose], ["A1", "x", 10]],
+        lambda dose: grid("drug", ["x"] * 3) + grid(dose, [10, 10, 10]),
+    ],
+)
+def test_a_unit_in_the_header_counts(layout, read):
+    sheets = {"P1": layout("Conc (nM)"), "P2": layout("Conc (µM)")}
+    table = read(sheets).query("well == 'A01'")
+    assert table[["plate", "dose", "dose_unit"]].values.tolist() == [["P1", 0.01, "µM"], ["P2", 10, "µM"]]
+
+
+def test_a_table_of_wells_gives_its_own_map(tmp_path):
+    (path := tmp_path / "wells.csv").write_text("well,area,gene,conc,unit\nA1,5,x,10,nM\nA2,6,x,10,uM\n")
+    table = platemap_in(read_sheet(path, ["well"], others=True), ["area"], Controls(negative=["x"]))
+    assert table.values.tolist() == [["A01", "x", "negative", 0.01, "µM"], ["A02", "x", "negative", 10, "µM"]]
+    path.write_text("well,area,gene\nA1,5,2-Sep\n")
+    with pytest.raises(InputError, match=r"wells\.csv, line 2, cell C2: .* is a date"):
+        platemap_in(read_sheet(path, ["well"], others=True), ["area"], Controls())
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("well,gene\nA1,TP53\nA2,2-Sep\n", "line 3, cell B3: `perturbation` '2-Sep' is a date"),
         ({"S": grid("gene", ["a", datetime.date(2024, 3, 1)])}, "sheet S, row 2, cell C2: .* is a date"),
+        ("well,gene\nA1,x\nA2,#N/A\n", "cell B3: `perturbation` '#N/A' is a formula's error"),
         ("well,gene\nA1,2.31E+19\n", "cell B2: .* rounded"),
         ("well,gene\nA1,x\na01,y\n", "cell B3: well A01 is listed twice.* cell B2"),
         ({"S": grid("gene", *GENES) + grid("gene", *OTHERS)}, "cell B6: well A01 is listed twice"),

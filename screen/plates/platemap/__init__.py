@@ -1,5 +1,5 @@
 """Plate maps: what is in each well, from long tables or plate-shaped grids."""
 
-from screen.plates.platemap.reading import read_platemap
+from screen.plates.platemap.reading import platemap_in, read_platemap
 
-__all__ = ["read_platemap"]
+__all__ = ["platemap_in", "read_platemap"]

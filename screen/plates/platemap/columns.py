@@ -21,12 +21,18 @@ SYNONYMS = PLACE_SYNONYMS | {
     "dose": ("concentration", "conc", "Metadata_Dose", "Metadata_Concentration"),
     "dose_unit": ("concentration_unit", "unit", "units"),
 }
-_WITH_UNIT = re.compile(r"(?:dose|conc|concentration)(?:[munpμ]m|[munμ]gml)")
+_WITH_UNIT = re.compile(r"(?:dose|conc|concentration)([munpμ]m|[munμ]gml)")
+
+
+def unit_in(name: str) -> str:
+    """Return the unit in a header such as `Conc (µM)`, or else ""."""
+    found = _WITH_UNIT.fullmatch(plain(name))
+    return found[1].replace("gml", "g/ml") if found else ""
 
 
 def wanted_columns(header: Sequence[str], renamed: Mapping[str, str]) -> Wanted:
     """Return the columns of a map. `header` adds its own spelling of a dose, such as `Conc (µM)`."""
-    doses = [name for name in header if _WITH_UNIT.fullmatch(plain(name))]
+    doses = list(filter(unit_in, header))
     return Wanted((), list(SYNONYMS), {**SYNONYMS, "dose": (*SYNONYMS["dose"], *doses)}, renamed)
 
 

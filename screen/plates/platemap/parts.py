@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from screen.plates.manifest import read_wells
-from screen.plates.platemap.columns import SYNONYMS, check_perturbation, wanted_columns
+from screen.plates.platemap.columns import SYNONYMS, check_perturbation, unit_in, wanted_columns
 from screen.plates.platemap.grids import Grid, corners, find_grids
 from screen.sheets import Sheet, read_sheet
 from screen.sheets.headers import Wanted, plain
@@ -31,6 +31,8 @@ class Part:
     title: str | None = None
     plate: str | None = None
     """For a part without a `plate` column. None stands for every plate."""
+    unit: str = ""
+    """Of its doses, where their header gives it."""
 
     @property
     def columns(self) -> list[str]:
@@ -47,7 +49,10 @@ def read_parts(path: Path, renamed: Mapping[str, str]) -> list[Part]:
         if headers:
             header = max(headers, key=wanted.fit)
             check_perturbation(page, header, renamed)
-            parts.append(Part(table_on(page, wanted_columns(header, renamed), others=True)))
+            sheet = table_on(page, wanted_columns(header, renamed), others=True)
+            parts.append(
+                Part(sheet, unit=unit_in(header[int(sheet.places["dose"])]) if "dose" in sheet else "")
+            )
         elif found := list(find_grids(page)):
             grids += [(page, grid) for grid in found]
         elif len(pages) > 1 and any(map(any, page.rows())):
@@ -55,6 +60,15 @@ def read_parts(path: Path, renamed: Mapping[str, str]) -> list[Part]:
     if not parts and not grids:
         read_sheet(path, ["well"], renamed=renamed)  # Raises, saying what the header has instead.
     return _assign_plates(_without_copies(parts + list(_grid_parts(grids, renamed, bool(parts)))))
+
+
+def part_of(sheet: Sheet) -> Part:
+    """Return a table that was read for another purpose, with the columns of a map under their names."""
+    header = list(sheet.frame)
+    ours = {header[at[0]]: name for name, at in wanted_columns(header, {}).places(header).items()}
+    places = {ours.get(name, name): place for name, place in sheet.places.items()}
+    unit = next((unit_in(theirs) for theirs, name in ours.items() if name == "dose"), "")
+    return Part(replace(sheet, frame=sheet.frame.rename(columns=ours), places=places), unit=unit)
 
 
 def _names_wells(row: Sequence[str], wanted: Wanted) -> bool:
@@ -75,7 +89,7 @@ def _grid_parts(grids: list[tuple[Page, Grid]], renamed: Mapping[str, str], tabl
         lines, places, wells, values = zip(*grid.cells, strict=True)
         frame = pd.DataFrame({"well": wells, column: values}, list(lines))
         sheet = Sheet(page.path, frame, () if ours else (column,), page.name, {column: np.array(places)})
-        yield Part(sheet, titles.get(page.name))
+        yield Part(sheet, titles.get(page.name), unit=unit_in(label))
 
 
 def _columns_of(
@@ -85,6 +99,8 @@ def _columns_of(
     labels = [_label(page, grid, renamed) for page, grid in grids]
     names = list({plain(label): label for label in labels}.values())
     known = {plain(names[at[0]]): ours for ours, at in wanted_columns(names, renamed).places(names).items()}
+    if any(ours == "dose" and unit_in(name) for name, ours in known.items()) and "dose" not in renamed:
+        known |= {plain(name): "dose" for name in names if unit_in(name)}
     if grids and not tables:
         # One kind of grid, or grids with nothing in their corners, can only show the perturbations.
         bare = len(names) == 1 or not any(_has_label(grid) for _, grid in grids)
@@ -141,4 +157,6 @@ def _assign_plates(parts: list[Part]) -> list[Part]:
 
 
 def _content(part: Part, column: str) -> frozenset[tuple[str, str]]:
-    return frozenset(zip(read_wells(part.sheet), part.sheet.typed(column), strict=True))
+    unit = part.unit if column == "dose" else ""
+    cells = (text and text + unit for text in part.sheet.typed(column))
+    return frozenset(zip(read_wells(part.sheet), cells, strict=True))

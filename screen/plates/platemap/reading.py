@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from screen.errors import InputError
 from screen.plates.manifest import read_wells
 from screen.plates.platemap import values
-from screen.plates.platemap.parts import Part, read_parts
+from screen.plates.platemap.parts import Part, part_of, read_parts
 from screen.plates.settings import Controls
 from screen.plates.wells import well_position
 from screen.sheets import Sheet
@@ -34,7 +35,16 @@ def read_platemap(
     `plate`, `class`, `reagent`, `dose` (a float) and any other columns (text) are there if the map has
     them, and null where blank. A well without a perturbation is `empty`, and its perturbation is "".
     """
-    parts = read_parts(path, renamed or {})
+    return _from_parts(path, read_parts(path, renamed or {}), controls)
+
+
+def platemap_in(sheet: Sheet, measurements: Sequence[str], controls: Controls) -> pd.DataFrame:
+    """As `read_platemap`, for the map that a table of wells holds beside its `measurements`."""
+    rest = replace(sheet, frame=sheet.frame.drop(columns=list(measurements)))
+    return _from_parts(sheet.path, [part_of(rest)], controls)
+
+
+def _from_parts(path: Path, parts: list[Part], controls: Controls) -> pd.DataFrame:
     plates = list(dict.fromkeys(plate for part in parts for plate in _plates(part) if plate))
     table = pd.DataFrame(_join(parts, plates))
     if table.empty:
@@ -70,7 +80,8 @@ def _contents(part: Part) -> dict[str, list[Any]]:
     if "role" in sheet:
         columns["role"] = values.read_roles(sheet)
     if "dose" in sheet:
-        columns["dose"], columns["_unit"] = values.read_doses(sheet)
+        columns["dose"], units = values.read_doses(sheet)
+        columns["_unit"] = units if "dose_unit" in sheet else [unit or part.unit for unit in units]
     return columns
 
 

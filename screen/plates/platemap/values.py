@@ -31,19 +31,28 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
+_ERROR = re.compile(r"#(?:N/A|NV|[A-Z/0]+[!?])")
+_RETYPE = "Format the column as text, and type the name again."
+_REWRITTEN = (
+    (_DATE, ("perturbation", "reagent"), f"is a date, as Excel makes of genes such as SEPT2. {_RETYPE}"),
+    (
+        _ROUNDED,
+        ("plate", "perturbation", "reagent"),
+        f"is a name that Excel has rounded as a number. {_RETYPE}",
+    ),
+    (
+        _ERROR,
+        ("plate", "perturbation", "reagent", "class"),
+        "is a formula's error. Correct it, or leave it blank.",
+    ),
+)
 
 
 def check_names(sheet: Sheet) -> None:
     """Refuse the names that a spreadsheet has rewritten: SEPT2 as a date, 2310009E13 as a number."""
-    advice = "Format the column as text, and type the name again."
-    for column in ("perturbation", "reagent"):
-        if column in sheet:
-            dates = [bool(_DATE.fullmatch(name)) for name in sheet.typed(column)]
-            sheet.refuse(column, dates, f"is a date, as Excel makes of genes such as SEPT2. {advice}")
-    for column in ("plate", "perturbation", "reagent"):
-        if column in sheet:
-            rounded = [bool(_ROUNDED.fullmatch(name)) for name in sheet.typed(column)]
-            sheet.refuse(column, rounded, f"is a name that Excel has rounded as a number. {advice}")
+    for pattern, columns, why in _REWRITTEN:
+        for column in (name for name in columns if name in sheet):
+            sheet.refuse(column, [bool(pattern.fullmatch(name)) for name in sheet.typed(column)], why)
 
 
 def read_roles(sheet: Sheet) -> list[str]:
