@@ -104,12 +104,13 @@ def list_sizes(folder: Location) -> dict[str, int]:
     return {name: int(each.split()[0]) for name, each in list_stamps(folder).items()}
 
 
-def read_many(folder: Location, names: list[str]) -> list[bytes]:
-    """Read small files under `folder`: from an object store, all at once."""
-    if isinstance(folder, Path):
+def read_many(folder: Location, names: list[str], part: slice = slice(None)) -> list[bytes]:
+    """Read small files under `folder`, or the same `part` of each: from an object store, all at once."""
+    if isinstance(folder, Path) and part == slice(None):
         return [Path(f"{folder}/{name}").read_bytes() for name in names]
-    keys, whole = [f"{_key(folder)}/{name}" for name in names], [None] * len(names)
-    contents = folder.fs.cat_ranges(keys, whole, whole, on_error="return") if names else []
+    keys = [f"{_key(folder)}/{name}" for name in names]
+    starts, ends = [part.start] * len(names), [part.stop] * len(names)
+    contents = filesystem(folder).cat_ranges(keys, starts, ends, on_error="return") if names else []
     for content in contents:
         if isinstance(content, Exception):
             raise content

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from screen.plates.chunks import AXES, Chunking
+from screen.plates.shards import Sharding
 from screen.plates.units import HOURS, micrometres
 
 
@@ -16,9 +17,11 @@ class StoredField:
     axes: str
     sizes: dict[str, int]
     chunks: dict[str, int]
-    """The extent of one stored file along each axis."""
+    """The extent of one chunk along each axis."""
     dtype: str
     times: list[float]
+    untimed: bool
+    """The times have no unit, and are taken as hours."""
     channels: list[str]
     emission: dict[str, float]
     pixel_size: float | None
@@ -27,6 +30,7 @@ class StoredField:
     origin: tuple[float, float]
     ours: dict[str, Any]
     chunking: Chunking | None
+    sharding: Sharding | None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,6 +51,8 @@ def describe_field(ome: dict[str, Any], ours: dict[str, Any], array: dict[str, A
     units = {name: axis.get("unit") for name, axis in zip(axes, multiscale["axes"], strict=True)}
     scale, shift = _placement(multiscale, axes)
     grid = array["chunks"] if "chunks" in array else array["chunk_grid"]["configuration"]["chunk_shape"]
+    if sharding := Sharding.of(array):
+        grid = sharding.chunk
     sizes, chunks = (dict.fromkeys(AXES, 1) | dict(zip(axes, v, strict=True)) for v in (array["shape"], grid))
     hours = HOURS[units.get("t") or "hour"]
     times = ours.get("times_h") or [
@@ -63,6 +69,7 @@ def describe_field(ome: dict[str, Any], ours: dict[str, Any], array: dict[str, A
         chunks,
         array.get("data_type") or array["dtype"],
         times,
+        len(times) > 1 and not (ours or units["t"]),
         channels,
         {
             name: nm
@@ -74,6 +81,7 @@ def describe_field(ome: dict[str, Any], ours: dict[str, Any], array: dict[str, A
         (round(shift["y"] / scale["y"], 6), round(shift["x"] / scale["x"], 6)),
         ours,
         Chunking.of(array) if ours and axes == AXES else None,
+        sharding,
     )
 
 

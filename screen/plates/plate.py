@@ -37,6 +37,11 @@ class Plate:
         with self._parsing():
             ome, self.ours = self._attributes(*read_many(root, [self._group]))
             ngff.check_version(root, self.ours)
+            if not (version := ome.get("version", "0.5")).startswith(("0.4", "0.5")):
+                raise InputError(
+                    f"{root}: the plate is OME-Zarr {version}, and this platescreen reads 0.4 and 0.5. "
+                    "Upgrade platescreen, or convert the plate."
+                )
             if self.ours.get("incomplete"):
                 raise InputError(f"{root}: this plate's import was interrupted. Run the same import again.")
             if "plate" not in ome:
@@ -88,7 +93,7 @@ class Plate:
             numbers[well].add(number)
             origins[well].add(field.origin)
             counts[well] += 1
-        inventory = Inventory(str(self.root), self.zarr_format, channel)
+        inventory = Inventory(self.root, self.zarr_format, channel)
         there: dict[tuple[str, float, int], ImageRef] = {}
         for placed, chunks in zip(fields, contents.chunks([each.array for each in fields]), strict=True):
             # Fields that claim one position have no known position.

@@ -10,6 +10,8 @@ import numpy as np
 
 from screen.plates.fields import StoredField
 from screen.plates.planes import ImageRef, StoredPlane
+from screen.plates.shards import Sharding
+from screen.storage import Location
 
 BLACK_BACKGROUND = 0.05
 """With this share of a stored chunk exactly 0, the chunks that are left out are believed to be background."""
@@ -19,7 +21,7 @@ _NUMBERS = re.compile(r"\d+")
 class Inventory:
     """Takes stock of one channel of one plate."""
 
-    def __init__(self, root: str, zarr_format: int, channel: str) -> None:
+    def __init__(self, root: Location, zarr_format: int, channel: str) -> None:
         self._root, self._zarr_format, self._channel = root, zarr_format, channel
         self._black: bool | None = None
 
@@ -30,6 +32,8 @@ class Inventory:
         if self._channel not in field.channels:
             return
         c, url = field.channels.index(self._channel), f"{self._root}/{array}"
+        if field.sharding:
+            chunks = _within_shards(self._root / array, field.sharding, chunks)
         keys, origin = _keys_by_image(field.axes, chunks), field.origin if located else None
         for t, time in enumerate(field.times):
             odd = field.ours.get("images", {}).get(f"{t}.{c}", {})
@@ -69,6 +73,16 @@ class Inventory:
                 return False
             self._black = bool(np.mean(pixels == 0) >= BLACK_BACKGROUND)
         return self._black
+
+
+def _within_shards(array: Location, sharding: Sharding, shards: dict[str, str]) -> dict[str, str]:
+    """Return a key for each chunk that the shards hold, with the stamp of its shard."""
+    chunks: dict[str, str] = {}
+    keys = [key for key in shards if len(_NUMBERS.findall(key)) == len(sharding.counts)]
+    for key, places in zip(keys, sharding.written(array, keys), strict=True):
+        corner = np.multiply(list(map(int, _NUMBERS.findall(key))), sharding.counts)
+        chunks |= {".".join(map(str, place)): shards[key] for place in (corner + places).tolist()}
+    return chunks
 
 
 def _keys_by_image(axes: str, chunks: dict[str, str]) -> dict[tuple[int, int], list[str]]:

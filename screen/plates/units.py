@@ -18,6 +18,10 @@ HOURS = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 1.0),
     **dict.fromkeys(("d", "day", "days"), 24.0),
 }
+UNTIMED = (
+    "The time points are numbered, and their hours are unknown. Each is taken as one hour, so speeds are "
+    "per time point."
+)
 
 
 def micrometres(value: str | float | None, unit: str | None = "µm") -> float | None:

@@ -18,7 +18,7 @@ from screen.plates.plate import Plate
 from screen.plates.preview import preview
 from screen.plates.samples import clues_of
 from screen.plates.sources import Scale, SourcePlate
-from screen.plates.units import voxel_size_of
+from screen.plates.units import UNTIMED, voxel_size_of
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import Location, Where, listed, locate, storage_errors
@@ -130,6 +130,8 @@ def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
     if isinstance(plate, Plate):
         field = plate.first_field()
         check_size(plate.root, field.shape)
+        if field.untimed or plate.ours.get("untimed"):
+            log.warning("Plate %s: %s", plate.name, UNTIMED)
         channels, depth, images = field.channels, field.sizes["z"], len(field.times)
         pixel_size = settings.pixel_size or field.pixel_size
         steps = {each.field.z_step for each in plate.fields()} if settings.assay == "scaffold" else set()

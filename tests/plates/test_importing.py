@@ -59,13 +59,42 @@ def test_a_stamp_changes_only_with_its_pixels(pixels, write, export, root):
     assert Plate(root).first_field().pixel_size == 0.5
 
 
-def test_an_earlier_time_or_a_lost_file_leaves_no_stale_image(pixels, write, export, root, tmp_path):
+def test_an_image_whose_file_is_gone_is_dropped_only_by_hand(pixels, write, export, root, tmp_path):
     screen.import_plates(export, root.parent)
     (export / "p_t0_Well_A01.tif").unlink()
     write("p_t12_Well_B02.tif", (40, 50))
+    before = contents(root)
+    with pytest.raises(InputError, match=r"lacks 1 of the stored images, such as p_t0_Well_A01.*A/1/0;"):
+        screen.import_plates(export, root.parent)
+    assert contents(root) == before
+    shutil.rmtree(root / "A/1/0")
     screen.import_plates(export, root.parent)
     assert contents(root) == contents(*screen.import_plates(export, tmp_path / "clean"))
     assert images(root)["A01", 0].problem == "missing"
+
+
+def test_files_may_be_converted_and_moved_to_other_wells_and_times(write, export, root, tmp_path):
+    def listing(*rows):
+        (export / "manifest.csv").write_text("path,plate,well,time_h\n" + "\n".join(rows))
+        return export
+
+    write("a.tif"), write("b.tif"), write("c.tif")
+    screen.import_plates(listing("a.tif,p,A1,0", "b.tif,p,A1,24", "c.tif,p,A2,0"), root.parent)
+    write("a.png")
+    screen.import_plates(listing("a.png,p,A1,24", "b.tif,p,A2,24", "c.tif,p,A2,0"), root.parent)
+    assert contents(root) == contents(*screen.import_plates(export, tmp_path / "clean"))
+
+
+def test_a_plate_of_a_newer_format_is_refused_by_name(pixels, export, root):
+    screen.import_plates(export, root.parent)
+    metadata = root / "zarr.json"
+    metadata.write_text(metadata.read_text().replace('"format_version": 1', '"format_version": 7'))
+    before, message = contents(root), r"p\.ome\.zarr: the plate has format 7, .* reads up to 1\. Upgrade"
+    with pytest.raises(InputError, match=message):
+        screen.open_plate(root)
+    with pytest.raises(InputError, match=message):
+        screen.import_plates(export, root.parent)
+    assert contents(root) == before
 
 
 class Killed(BaseException):

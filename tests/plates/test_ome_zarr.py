@@ -14,7 +14,9 @@ from screen import InputError
 from screen.plates import contents
 from screen.plates.planes import StoredPlane
 from screen.plates.plate import Plate
+from screen.settings import Settings
 from screen.storage import locate
+from screen.verbs.importing import plate_traits
 
 CHECKS = {
     "ome_zarr_models": """
@@ -99,17 +101,32 @@ def test_a_foreign_plate_is_read_in_place_and_unwritten_chunks_are_missing(versi
     assert not plate.present.sel(well="B04").any()
 
 
+@pytest.mark.parametrize("index", ["start", "end"])
+def test_a_time_that_was_never_written_into_its_shard_is_missing(index, tmp_path):
+    shards = {"shape": (2, 3, 8, 12), "index_location": index}
+    pixels = PIXELS * np.uint16([0, 1]).reshape(2, 1, 1, 1)
+    root = foreign(tmp_path / "theirs.zarr", 3, "tzyx", pixels, chunks=(1, 1, 4, 6), shards=shards)
+    remote = locate(f"memory://{tmp_path.name}/theirs.zarr")
+    remote.fs.put(str(root), remote.path, recursive=True)
+    for place in (remote, root):
+        images = Plate(place).images("0")["B03"]
+        assert [image.problem for image in images] == ["missing", None]
+    assert np.array_equal(StoredPlane(images[1]).whole(), PIXELS[1].max(axis=0))
+
+
+@pytest.mark.parametrize("shards", [None, (8, 12)])
 @pytest.mark.parametrize(("background", "problem"), [(100, "failed"), (0, None)])
-def test_a_hole_fails_the_image_unless_its_background_is_black(background, problem, tmp_path):
+def test_a_hole_fails_the_image_unless_its_background_is_black(background, problem, shards, tmp_path):
     pixels = np.full((8, 12), background, np.uint16)
     pixels[2, 2], pixels[:, 6:] = 900, 0
-    root = foreign(tmp_path / "theirs.zarr", 3, "yx", pixels, chunks=(8, 6))
+    root = foreign(tmp_path / "theirs.zarr", 3, "yx", pixels, chunks=(8, 6), shards=shards)
     assert Plate(root).images("0")["B03"][0].problem == problem
 
 
 @pytest.mark.parametrize(
     ("path", "change", "cause"),
     [
+        ("", lambda ome: ome.update(version="0.6"), r"is OME-Zarr 0\.6, and this platescreen reads"),
         ("", lambda ome: ome.pop("plate"), "a single image, a well or some other group"),
         ("", lambda ome: ome["plate"]["wells"].append({"path": "B/3"}), "both well B03"),
         ("B/03", lambda ome: ome["well"]["images"].append({"path": "x", "acquisition": 2}), "acquisitions"),
@@ -123,6 +140,18 @@ def test_a_plate_that_cannot_be_understood_is_refused(path, change, cause, tmp_p
     (root / path / "zarr.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match=cause):
         screen.open_plate(root)
+
+
+def test_a_stored_plate_says_when_its_hours_are_unknown(write, export, tmp_path, caplog):
+    write("p_A01_s1_w1_t1.tif"), write("p_A01_s1_w1_t2.tif")
+    [ours] = screen.import_plates(export, tmp_path / "plates")
+    timed, bare = (foreign(tmp_path / f"{name}.zarr", 3, "tyx", PIXELS[0]) for name in ("timed", "bare"))
+    for path in bare.glob("*/*/fov/zarr.json"):
+        path.write_text(path.read_text().replace('"minute"', "null"))
+    for root, warned in ((ours, True), (bare, True), (timed, False)):
+        caplog.clear()
+        plate_traits(Plate(root), Settings())
+        assert ("their hours are unknown" in caplog.text) == warned
 
 
 def test_real_foreign_plates(shared):

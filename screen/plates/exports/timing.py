@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from screen.plates.exports.vendor import Acquisition
-from screen.plates.stacks.placing import UNTIMED
+from screen.plates.units import UNTIMED
 
 
 def hours_of_ticks(plate: Acquisition) -> dict[int, float]:

@@ -50,14 +50,14 @@ def check_import(plates: Sequence[SourcePlate], folder: Location) -> None:
 
 
 def _check_nothing_is_lost(plate: SourcePlate, root: Location, ours: dict[str, Any]) -> None:
-    """Importing drops the planes that the source lacks, and ours may be the only copy of them."""
+    """An input that lacks much of the stored plate is another one, though its files may be named alike."""
     before = ours.get("held", {})
     for kind, now in plate.held.items():
         if len(lost := set(before.get(kind, ())) - set(now)) > MOST_WITHDRAWN * len(before.get(kind, ())):
             raise InputError(
                 f"{root}: the stored plate has the {kind} {', '.join(map(str, sorted(lost)[:6]))}, "
-                "which the input "
-                "lacks. To add images, give the earlier ones too. To replace the plate, delete it first."
+                "which the input lacks. To add images, give the earlier ones too. To replace the plate, "
+                "delete it first."
             )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -54,15 +55,32 @@ class FieldImport:
         self.errors: dict[str, str] = {}
         self.files: set[str] = set()
         """All that the field should hold, once it has run."""
+        self.stored: list[str] = []
+        """The stamps of the planes that an earlier import left."""
+        self._record_name = f"{folder}/{RECORD}/{ngff.METADATA}"
         self._frame: Frame | None = None
         self._written: dict[str, Written] = {}
 
+    def recall(self, writer: PlateWriter) -> None:
+        """Learn what an earlier import stored, and which of it still stands. Nothing is written."""
+        before = (
+            ngff.read_ours(writer.root / self.folder / RECORD) if self._record_name in writer.sizes else {}
+        )
+        if not before.get("planes"):
+            return
+        self._frame = Frame(tuple(before["shape"]), before["dtype"])
+        for key, (mark, shape, size) in before["planes"].items():
+            self.stored.append(mark)
+            stored = sum(writer.sizes.get(name, 0) for name in self._chunk_names(key))
+            if self.stamps.get(key) == mark and stored == size:
+                self._written[key] = Written(mark, tuple(shape), size)
+        if not self._written:
+            self._frame = None
+
     def run(self, writer: PlateWriter, reader: PlaneReader, windows: dict[str, tuple[float, float]]) -> None:
         """Write the planes that are new, changed or damaged, then the metadata, and last the record."""
-        record = f"{self.folder}/{RECORD}/{ngff.METADATA}"
-        before = ngff.read_ours(writer.root / self.folder / RECORD) if record in writer.sizes else {}
-        self._recall(before, writer)
-        if len(self._written) < len(before.get("planes", ())):
+        record = self._record_name
+        if len(self._written) < len(self.stored):
             writer.remove([record])
         while not all(self._add(key, writer, reader) for key in self.stamps if key not in self._written):
             writer.remove([record])
@@ -71,17 +89,6 @@ class FieldImport:
         for name, content in documents.items():
             writer.put(name, content)
         self.files = {*documents, *(name for key in self._written for name in self._chunk_names(key))}
-
-    def _recall(self, before: dict[str, Any], writer: PlateWriter) -> None:
-        if not before.get("planes"):
-            return
-        self._frame = Frame(tuple(before["shape"]), before["dtype"])
-        for key, (mark, shape, size) in before["planes"].items():
-            stored = sum(writer.sizes.get(name, 0) for name in self._chunk_names(key))
-            if self.stamps.get(key) == mark and stored == size:
-                self._written[key] = Written(mark, tuple(shape), size)
-        if not self._written:
-            self._frame = None
 
     def _add(self, key: str, writer: PlateWriter, reader: PlaneReader) -> bool:
         """Write a plane, or note why not. Return False if it outgrew the frame, so all must be redone."""
@@ -179,6 +186,11 @@ class Stamps:
         if source.plane is None:
             return self._file(source.path)
         return " ".join([str(source.plane[:4]), *map(self._file, (source.path, *source.plane.beside))])
+
+    @staticmethod
+    def name_in(mark: str) -> str:
+        """Return what stays of a mark when its file is saved again, in any format."""
+        return re.sub(r"\.\w+ \d+ -?\d+(?= |$)", "", mark)
 
     def _file(self, path: str) -> str:
         if path not in self._files:

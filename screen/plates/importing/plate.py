@@ -1,10 +1,11 @@
 """Bringing one plate's copy up to date."""
 
-import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from fnmatch import fnmatch
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,13 @@ from screen.plates.importing.writer import PlateWriter
 from screen.plates.samples import readable
 from screen.plates.sources import Scale, SourcePlate
 from screen.plates.stacks import PlaneReader
+from screen.plates.units import UNTIMED
 from screen.plates.wells import split_well
-from screen.storage import Location
+from screen.storage import DRAFTS, Location
 
-log = logging.getLogger(__name__)
 MEMORY = 2 * 2**30
 """What the threads may hold between them. Each needs about twice its image."""
 _FIELD_FILE = re.compile(r"([A-Z]+/\d+/\d+)/\d+/(?:c[.\d]+|zarr\.json)")
-_DRAFT = re.compile(r"(?:.*/)?\.[0-9a-f]{32}\.tmp")
 
 
 def import_plate(
@@ -44,6 +44,9 @@ def import_plate(
     if ngff.read_ours(writer.root) == ours | _state(writer.sizes, 0):
         advance(len(plate.present))
         return []
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda job: job.recall(writer), jobs.values()))
+    _refuse_loss(writer.root, list(jobs.values()))
     _write_fields(plate, list(jobs.values()), writer, threads, advance)
     wells: dict[str, list[int]] = {}
     for well, number in jobs:
@@ -82,12 +85,26 @@ def _plan(plate: SourcePlate, stated: Scale) -> tuple[dict[tuple[str, int], Fiel
         "held": plate.held,
         "emission": dict(plate.emission),
         "habit": plate.habit,
+        "untimed": UNTIMED in plate.notes,
     }
 
 
 def _state(sizes: Mapping[str, int], unreadable: int) -> dict[str, int]:
     """A plate that has since lost a file, or part of one, no longer adds up to this."""
     return {"unreadable": unreadable, "bytes": sum(n for name, n in sizes.items() if name != ngff.METADATA)}
+
+
+def _refuse_loss(root: Location, jobs: Sequence[FieldImport]) -> None:
+    """Rewriting a field drops the planes whose files are gone, and ours may be the only copy of them."""
+    given = Counter(Stamps.name_in(mark) for job in jobs for mark in job.stamps.values())
+    lost = Counter(Stamps.name_in(mark) for job in jobs for mark in job.stored) - given
+    for job in jobs if lost else ():
+        gone = Counter(map(Stamps.name_in, job.stored)) - Counter(map(Stamps.name_in, job.stamps.values()))
+        if gone := gone & lost:
+            raise InputError(
+                f"{root}: the input lacks {lost.total():,} of the stored images, such as {min(gone)}. Give "
+                f"them too. To do without that one, delete {root / job.folder}; without all, the whole plate."
+            )
 
 
 def _write_fields(
@@ -124,13 +141,11 @@ def _survey(plate: SourcePlate) -> tuple[dict[str, tuple[float, float]], int]:
 
 
 def _remove_stale(writer: PlateWriter, jobs: Sequence[FieldImport]) -> None:
-    """Remove drafts, and the chunks of planes that are gone. Labels, tables and unlisted wells are kept."""
+    """Remove drafts, and chunks that no plane uses now. Labels, tables and unlisted wells are kept."""
     files = {job.folder: job.files for job in jobs}
     stale = [
         name
         for name in writer.sizes
         if (found := _FIELD_FILE.fullmatch(name)) and name not in files.get(found[1], (name,))
     ]
-    if stale:
-        log.info("%s: %d stored files no longer have a source, and are removed.", writer.root, len(stale))
-    writer.remove(stale + list(filter(_DRAFT.fullmatch, writer.sizes)))
+    writer.remove(stale + [name for name in writer.sizes if fnmatch(name.rpartition("/")[2], DRAFTS)])

@@ -15,10 +15,10 @@ from screen.plates.images import read_shape
 from screen.plates.sources import UNNAMED_CHANNEL, Scale, Source, SourcePlate, StackPlane, refuse_clash
 from screen.plates.stacks.opening import STACK_SUFFIXES, ExtraNeeded, is_stack, open_stack
 from screen.plates.stacks.series import Series, wells_in_names
+from screen.plates.units import UNTIMED
 from screen.plates.wells import numbered_well, spell_well
 
 log = logging.getLogger(__name__)
-UNTIMED = "The time points are numbered, and their hours are unknown. Each is taken as one hour."
 PROBED = 3
 """How many of a plate's files are opened to learn whether it is made of stacks."""
 
