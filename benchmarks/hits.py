@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from published_screens import read_idr0028, read_kcviab
-from synthetic_screens import NOISE, analyse_wells, library, tally
+from synthetic_screens import NOISE, analyse_wells, duplicates_with_a_spoiled_control, library, tally
 
 import screen
 from screen.simulation.screen import simulate
@@ -55,6 +55,9 @@ def hard(arguments):
     def slowing(wells):
         return wells.assign(closure=wells["closure"] - 2 * NOISE * wells["shift"].clip(lower=0))
 
+    def skewed(wells):
+        return wells.assign(closure=np.exp(0.3 * wells["closure"] / (NOISE * np.hypot(1, 0.7))))
+
     def half_full(errors, artefact):
         return lambda seed: slowing(
             library(seed, 80, active=0.5, errors=errors, shared=0.3, artefact=artefact)
@@ -65,6 +68,10 @@ def hard(arguments):
         "80 genes, no effects": lambda seed: library(seed, 80),
         "80 genes, 10% shifted": lambda seed: library(seed, 80, active=0.1),
         "One well a gene, 4% shifted": lambda seed: library(seed, 480, 1, active=0.04),
+        "The same, with no well spoiled": lambda seed: library(seed, 480, 1, active=0.04, spoiled=0),
+        "One well a gene, no effects": lambda seed: library(seed, 480, 1),
+        "Log-normal noise of 30%, no effects": lambda seed: skewed(library(seed, 480, artefact=1)),
+        "One of two controls spoiled, no effects": duplicates_with_a_spoiled_control,
         "A quarter closed, no effects": lambda seed: closing(library(seed, 480, artefact=0.5)),
         "Half are hits of 12 errors": half_full(12, 1),
         "Half are hits of 6 errors": half_full(6, 0),

@@ -56,6 +56,20 @@ def library(
     return pd.concat(plates, ignore_index=True)
 
 
+def duplicates_with_a_spoiled_control(seed):
+    """Return seven inactive conditions and a negative control, in two wells each."""
+    rng = np.random.default_rng(seed)
+    row, column = np.divmod(np.arange(16), 2)
+    value = rng.normal(size=16) + (row > 0) * rng.normal(0, 0.5, 8)[row]
+    value[0] -= rng.uniform(4, 15)
+    columns = {
+        "well": [f"{row_name(r)}{c + 1:02}" for r, c in zip(row, column, strict=True)],
+        "perturbation": np.char.add("condition", row.astype(str)),
+        "role": np.where(row > 0, "sample", "negative"),
+    }
+    return pd.DataFrame({"plate": "p", **columns, "shift": 0.0, "closure": 0.6 + NOISE * value})
+
+
 def analyse_wells(wells, **settings):
     """Analyse a table that holds both the plate map and the measurements."""
     mapped = [name for name in ("perturbation", "role", "class", "reagent", "dose") if name in wells]

@@ -36,7 +36,7 @@ _RESULT = (
     _number("value", "The median raw readout."),
     _number("effect", "The median corrected difference from the reference, in the readout's unit."),
     _number("cell_ratio", "The lesser of the cell count and its growth, as a share of the reference's."),
-    _text("note", "Why there is no score, or which well or reagent disagrees."),
+    _text("note", "Why there is no score, which well or reagent disagrees, or that a hit rests on one well."),
 )
 
 TABLES: dict[str, tuple[Column, ...]] = {

@@ -17,6 +17,7 @@ HIGH_IS_FAST = ("closure", "front_speed", "relative_wound_density")
 HIGH_IS_SLOW = ("wound_fraction", "wound_area", "wound_width", "half_closure_h")
 RESULTS = ["score", "p_value", "note"]
 LONE = "only one well was usable, and it may be a spoiled one"
+UNCHECKED = "it rests on one well, which may be a spoiled one"
 NO_NULL = "the scores have a MAD of zero, so there is no noise to compare with"
 
 
@@ -125,6 +126,8 @@ def _decide(table: pd.DataFrame, readout: str, settings: AnalysisSettings) -> pd
     tested = table.dropna(subset="p_value").groupby("role")["p_value"]
     table["q_value"] = tested.transform(lambda p: false_discovery_control(np.clip(p, 0, 1))).astype(float)
     table["hit"] = table["q_value"] <= settings.fdr
+    unchecked = table["hit"] & (table["n_wells"] == 1) & table["note"].isna()
+    table["note"] = table["note"].mask(unchecked, UNCHECKED)
     low, high = directions(readout)
     toxic = table["cell_ratio"] < settings.toxic_below
     verdict = pd.Series(np.where(toxic, "toxic", np.where(table["score"] < 0, low, high)), table.index)

@@ -16,6 +16,8 @@ from screen.analysis.settings import AnalysisSettings
 REFITS = 3
 EXACT = 1e-3
 """If correction leaves less than this share of a spread, what is left is rounding."""
+DISCORD = 3.0
+"""Two controls disagree if their deviation is this many of their plate's spreads."""
 NO_NOISE = "its wells have a MAD of zero once position and start are allowed for"
 BAD_POSITION = "this position fails on every plate"
 
@@ -105,7 +107,8 @@ def _correct(
     effect = (value - expected).mask(at_limit & (bound * (value - expected) < 0), 0)
     # Expected values vary less than the true ones, and would make the null too narrow.
     lost = (1 - _mean_above(limit) * (_mean_above(limit) - limit)).sum() / len(usable)
-    filled = {"effect": effect, "normalised": effect / noise, "doubt": doubt + lost + _centre_doubt(usable)}
+    doubt = doubt + lost + _centre_doubt(usable, effect / noise)
+    filled = {"effect": effect, "normalised": effect / noise, "doubt": doubt}
     result.wells.loc[usable.index, list(filled)] = pd.DataFrame(filled)
     result.plates.loc[levels.index, ["spread", "df"]] = levels[["spread", "df"]]
     result.adjusted_for = list(start) if explained.any() else []
@@ -116,13 +119,15 @@ def _mean_above(limit: pd.Series) -> pd.Series:
     return np.sqrt(2 / np.pi) / erfcx(limit / np.sqrt(2))
 
 
-def _centre_doubt(wells: pd.DataFrame) -> pd.Series:
-    """A few controls give an uncertain centre. It averages out over plates, and not over wells."""
-    controls = (
-        (wells["in_reference"] & (wells["role"] == "negative")).groupby(wells["plate"]).transform("sum")
-    )
-    plates = wells.groupby("replicates")["plate"].transform("nunique")
-    return (1 / (controls.where(controls > 0) * plates)).fillna(0)
+def _centre_doubt(wells: pd.DataFrame, normalised: pd.Series) -> pd.Series:
+    """A few controls give an uncertain centre. It averages out over plates, and not over wells.
+
+    If there are two and they disagree, the true centre may be at either.
+    """
+    controls = normalised.where(wells["in_reference"] & (wells["role"] == "negative")).groupby(wells["plate"])
+    count, variance = controls.transform("count"), controls.transform("var")
+    doubt = (1 / count.where(count > 0)).mask((count == 2) & (variance > DISCORD**2), variance / 2)
+    return (doubt / wells.groupby("replicates")["plate"].transform("nunique")).fillna(0)
 
 
 def _start(wells: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from screen.analysis.normalise import Normalised
+from screen.analysis.normalise import DISCORD, Normalised
 from screen.analysis.robust import mad
 
 SEPARATION = ("z_prime", "robust_z_prime", "ssmd")
@@ -88,7 +88,12 @@ def _agreement(samples: pd.DataFrame) -> pd.Series:
 
 
 def _warnings(plate: pd.Series, typical_spread: float) -> str | None:
+    controls = plate["n_negative"] if plate["reference"] == "negatives" and plate["set_aside"] == "" else 0
     found = {
+        "it is normalised by one control, which may be a spoiled well": controls == 1,
+        "it is normalised by two controls that disagree, so its scores are lowered": (
+            controls == 2 and plate["negative_sd"] > DISCORD * plate["spread"]
+        ),
         "its positive and negative controls overlap, with an SSMD under 2": abs(plate["ssmd"]) < 2,
         "it is over twice as noisy as the typical plate": plate["spread"] > 2 * typical_spread,
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from screen.analysis.annotate import BAD_PLATE, EMPTY
+from screen.analysis.scoring import SPOILED_ODDS
 
 SHIFTED = 3.0
 MANY_FAILURES = 0.6
@@ -37,8 +38,13 @@ def about_wells(wells: pd.DataFrame, plates: pd.DataFrame, dropped: list[str], m
 def about_hits(hits: pd.DataFrame) -> Iterator[str]:
     if (hits["verdict"] == "slower").any() and hits["cell_ratio"].isna().all():
         yield "No cell count (`n_cells`) is known, so a hit that is `slower` may be toxic instead."
-    if (hits["hit"] & (hits["role"] == "sample") & (hits["n_wells"] == 1)).any():
-        yield "Some hits rest on one well, which may be a spoiled one. Look at them, and test them again."
+    single = hits["hit"][(hits["role"] == "sample") & (hits["n_wells"] == 1)]
+    if single.any():
+        yield (
+            f"{_counted(single[single], 'hit')} from one well alone, where the false discovery rate does not "
+            f"cover spoiled wells. If one well in {1 / SPOILED_ODDS:.0f} is spoiled, expect about "
+            f"{min(SPOILED_ODDS * len(single), single.sum()):,.1f} more false hits. Test them again."
+        )
 
 
 def _unmeasurable_positions(wells: pd.DataFrame) -> Iterator[str]:

@@ -29,6 +29,21 @@ def test_one_well_a_gene_is_enough(screens):
     assert false <= 3
 
 
+def test_hits_of_one_well_say_how_many_spoiled_wells_to_expect(screens):
+    analysis = screens.analyse_wells(screens.library(0, 480, replicates=1, active=0.05))
+    hits = analysis.tables["hits"].query("role == 'sample'")
+    assert hits["note"].str.contains("one well", na=False).tolist() == hits["hit"].tolist()
+    assert any("about 2.4 more false hits" in warning for warning in analysis.findings.warnings)
+
+
+def test_a_spoiled_control_of_two_does_not_make_every_condition_a_hit(screens, in_rows):
+    wells = in_rows({"mock": 0, "slow": -60, **dict.fromkeys("abcdef", 0)}, wells=2)
+    wells.loc[0, "closure"] -= 0.6
+    analysis = screens.analyse_wells(wells)
+    assert hits_of(analysis) == {"slow"}
+    assert "two controls that disagree" in analysis.tables["plates"]["warning"][0]
+
+
 def test_many_closed_wells_make_no_false_hits(screens):
     wells = screens.library(0, 800, artefact=0.5)
     wells["closure"] = wells["closure"].clip(upper=wells["closure"].quantile(0.7))

@@ -73,3 +73,4 @@ def test_single_wells_without_replicates_are_not_scored(screens, in_rows):
 def test_one_well_on_each_of_several_plates_is_scored(screens, in_rows):
     wells = in_rows({"mock": 0, "a": -12, "b": 0, "c": 0}, wells=1, plates=4)
     assert screens.tally(wells) == (1, 1, 0)
+    assert screens.analyse_wells(wells).tables["plates"]["warning"].str.contains("one control").all()
