@@ -1,11 +1,9 @@
 """Measured wells, from a run's tables or from anyone's."""
 
-import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
@@ -14,9 +12,9 @@ from screen.analysis.annotate import COUNTS, MAIN_READOUTS, MAP_COLUMNS, PLACE, 
 from screen.analysis.store import Request
 from screen.errors import InputError
 from screen.plates.manifest import PLACE_SYNONYMS, read_wells
-from screen.plates.platemap import read_platemap
-from screen.plates.platemap.columns import SYNONYMS
-from screen.sheets import Sheet, read_sheet
+from screen.plates.platemap import platemap_in, read_platemap
+from screen.plates.platemap.columns import SYNONYMS, wanted_columns
+from screen.sheets import read_sheet
 from screen.storage import Location, list_stamps
 from screen.tables.files import read_parquet
 from screen.tables.schemas import SCRATCH_TABLES
@@ -117,29 +115,19 @@ def from_table(path: Path, request: Request) -> tuple[Measured, pd.DataFrame | N
             "name of its own in a `plate` column.",
         )
     numeric = [name for name in _UNDERSTOOD if name in sheet]
-    numbers = sheet.measurements().reset_index(drop=True)
+    # A dose under a name such as `Conc (µM)` is the map's, and no measurement.
+    doses = wanted_columns(sheet.others, {}).places(sheet.others).get("dose", ())
+    numbers = sheet.measurements().drop(columns=[sheet.others[n] for n in doses], errors="ignore")
+    numbers = numbers.reset_index(drop=True)
     blank = [name for name in sheet.others if name not in numbers and (sheet.typed(name) == "").all()]
     numbers = numbers.reindex(columns=[*numbers, *blank]).assign(**{n: sheet.nullable(n) for n in numeric})
     if not numbers.notna().any(axis=None):
         raise InputError(f"{path}: no column holds measurements. Add one of numbers.")
     features = [name for name in numbers if name.casefold() not in _NOT_FEATURES]
     mapped = "perturbation" in sheet and not request.platemap
-    own_map = _own_map(sheet, list(numbers), request) if mapped else None
+    own_map = platemap_in(sheet, list(numbers), request.controls) if mapped else None
     # The readout may be asked for by the table's own name.
     theirs = {
         renamed[name]: numbers[name] for name in numeric if renamed.get(name, "") == request.analysis.readout
     }
     return Measured(places, numbers.assign(**theirs), features, str(path)), own_map
-
-
-def _own_map(sheet: Sheet, measurements: list[str], request: Request) -> pd.DataFrame:
-    """The reader of plate maps takes no Parquet, and is slow on hundreds of columns, so it gets the rest."""
-    with TemporaryDirectory() as folder:
-        sheet.frame.drop(columns=measurements).to_csv(
-            copy := Path(folder) / sheet.path.with_suffix(".csv").name, index=False
-        )
-        try:
-            return read_platemap(copy, {}, request.controls)
-        except InputError as error:
-            cause = re.sub(r", cell [A-Z]+\d+", "", str(error))
-            raise InputError(cause.replace(str(copy), str(sheet.path))) from error

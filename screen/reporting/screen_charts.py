@@ -21,6 +21,7 @@ from screen.reporting.charts import (
 
 FEW = 24
 """Up to this many plates or perturbations are each named on an axis."""
+SLANTED = {"rotation": 35, "ha": "right"}
 
 
 def overview(scores: pd.DataFrame, hits: pd.DataFrame, readout: str) -> Iterator[Chart]:
@@ -50,8 +51,7 @@ def overview(scores: pd.DataFrame, hits: pd.DataFrame, readout: str) -> Iterator
     axes.scatter(wells["entry"] + _jitter(len(wells)), wells["value"], 22, list(colours), lw=0, alpha=0.8)
     axes.hlines(hits["value"], hits.index - 0.3, hits.index + 0.3, color="#222", lw=1)
     doses = hits["dose"].map(lambda dose: "" if pd.isna(dose) else f"\n{dose:g}")
-    slanted = {"rotation": 35, "ha": "right"} if len(hits) > 7 else {}
-    axes.set_xticks(hits.index, hits["perturbation"].map(short) + doses, **slanted)
+    axes.set_xticks(hits.index, hits["perturbation"].map(short) + doses, **(SLANTED if len(hits) > 7 else {}))
     axes.set_ylabel(short(readout))
     yield finish(figure, "Every well", "Raw values and their medians. Hits are coloured by their verdict.")
 
@@ -66,8 +66,9 @@ def quality(scores: pd.DataFrame, readout: str) -> Iterator[Chart]:
         if (own := (usable["role"] == role).to_numpy()).any():
             dots[role] = axes.scatter(x[own], usable["value"][own], size, colour, lw=0, rasterized=True)
     if len(names) <= FEW / 2:
-        slanted = {"rotation": 35, "ha": "right"} if len(names) > 4 else {}
-        axes.set_xticks(range(len(names)), [short(name) for name in names], **slanted)
+        axes.set_xticks(
+            range(len(names)), [short(name) for name in names], **(SLANTED if len(names) > 4 else {})
+        )
     axes.set(xlabel="Plate", ylabel=short(readout), xlim=(-0.7, len(names) - 0.3))
     legend(axes, dots, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, markerscale=(18 / size) ** 0.5)
     yield finish(

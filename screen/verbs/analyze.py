@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
-VERSION = 1
+VERSION = 2
 """Of the method. Raising it makes every folder's analysis out of date."""
 
 
@@ -66,8 +66,7 @@ def analyze(
             if out is None:
                 raise InputError(f"{place}: a table's results need a folder. Name one with -o.")
             return _in_new_folder(RunFolder(locate(out)), _request(settings, Request(table=str(place))))
-        of_the_run = AnalysisSettings(**RunFolder(place).record().settings.get("analysis", {}))
-        request = _request(settings, store.recall(place).request.model_copy(update={"analysis": of_the_run}))
+        request = _request(settings, _remembered(RunFolder(place)))
         if out is not None and locate(out) != place:
             origin = {} if request.table or request.run else {"run": str(place)}
             return _in_new_folder(RunFolder(locate(out)), request.model_copy(update=origin))
@@ -108,6 +107,14 @@ def is_current(folder: RunFolder, stored: store.Record) -> bool:
 def refresh(folder: RunFolder, request: Request) -> Outcome:
     """Analyse the folder's wells, and store the results."""
     return _store(folder, *_analyse(folder, request))
+
+
+def _remembered(folder: RunFolder) -> Request:
+    """A run starts again from the run's own settings. A folder of results has only its last ones."""
+    record, request = folder.record(), store.recall(folder.root).request
+    if request.table or request.run:
+        return request
+    return request.model_copy(update={"analysis": AnalysisSettings(**record.settings.get("analysis", {}))})
 
 
 def _request(settings: Settings, earlier: Request) -> Request:

@@ -10,7 +10,7 @@ import screen
 from screen.analysis.columns import TABLES
 from screen.engine.folder import RunFolder
 from screen.engine.lock import locked
-from screen.reporting import page
+from screen.reporting import screens
 from screen.settings import load_settings
 from screen.verbs.analyze import check_platemap, conclude
 
@@ -22,8 +22,8 @@ WELLS = [f"{row}{column:02}" for row in NAMES for column in range(1, 5)]
 def _no_figures(monkeypatch):
     """Drawing them is most of the time, and they have tests of their own."""
     for name in ("overview", "quality", "components"):
-        monkeypatch.setattr(page.screen_charts, name, lambda *_: [])
-    monkeypatch.setattr(page, "monolayer_charts", lambda *_: [])
+        monkeypatch.setattr(screens.screen_charts, name, lambda *_: [])
+    monkeypatch.setattr(screens, "monolayer_charts", lambda *_: [])
 
 
 @pytest.fixture
@@ -80,15 +80,15 @@ def test_a_table_gives_a_folder_of_declared_tables_and_a_report(analyze, wells):
     assert screen.report(outcome.folder).exists()
 
 
-@pytest.mark.parametrize("kind", ["csv", "parquet"])
-def test_a_table_may_hold_its_own_plate_map(wells, platemap, tmp_path, kind):
+@pytest.mark.parametrize(("kind", "where"), [("csv", "line 6, cell E6"), ("parquet", "line 5")])
+def test_a_table_may_hold_its_own_plate_map(wells, platemap, tmp_path, kind, where):
     table = wells.merge(pd.read_csv(platemap, dtype=str, keep_default_na=False))
     getattr(table, f"to_{kind}")(path := tmp_path / f"wells.{kind}", index=False)
     hits = screen.analyze(path, tmp_path / "out").hits
     assert hits["perturbation"][hits["hit"]].tolist() == ["007"]
     assert "closure" not in hits
     getattr(table.replace("sample", "smaple"), f"to_{kind}")(path, index=False)
-    with pytest.raises(screen.InputError, match=f"{path}, line 6: `role` 'smaple' is not a role"):
+    with pytest.raises(screen.InputError, match=f"{path}, {where}: `role` 'smaple' is not a role"):
         screen.analyze(path, tmp_path / "out")
 
 
@@ -98,6 +98,29 @@ def test_a_tables_own_spelling_of_closure_and_count_is_understood(analyze, wells
     table["Objects"] = np.repeat([3000, 3000, 900], 4) + np.arange(12)
     for readout in (None, "Objects"):
         assert analyze(table, readout=readout, columns={"n_cells": "Objects"}).hits["verdict"][0] == "toxic"
+
+
+def test_a_tables_own_doses_are_scored_apart_whatever_their_unit(wells, tmp_path):
+    low, names = wells["well"].str.startswith("B"), np.repeat(["mock", "drug", "drug"], 4)
+    table = wells.assign(perturbation=names, role=np.where(names == "mock", "negative", "sample"))
+    table["Conc (uM)"] = np.where(names == "mock", np.nan, np.where(low, 1, 10))
+    table.to_csv(path := tmp_path / "wells.csv", index=False)
+    hits = screen.analyze(path, tmp_path / "out").hits.query("perturbation == 'drug'")
+    assert dict(zip(hits["dose"], hits["hit"], strict=True)) == {10: True, 1: False}
+
+
+def test_a_tables_results_remember_their_readout_when_the_map_is_corrected(analyze, wells, platemap):
+    folder = analyze(wells.assign(viability=wells["closure"]), readout="viability").folder
+    platemap.write_text(platemap.read_text().replace("007", "corrected"))
+    best = screen.analyze(folder, platemap=platemap).hits.iloc[0]
+    assert (best["perturbation"], best["readout"]) == ("corrected", "viability")
+
+
+def test_a_tables_report_spells_large_readouts_out_and_has_no_monolayer(analyze, wells):
+    outcome = analyze(wells.assign(light=25_000 * wells["closure"]), readout="light")
+    text = outcome.report.read_text()
+    assert f"<td>{outcome.tables['plates']['negative_mean'][0]:,.0f} ± " in text
+    assert "#monolayer" not in text
 
 
 def test_no_well_is_dropped_silently(analyze, wells):
