@@ -6,11 +6,9 @@ DATA holds the public sets that docs/model.md lists. YARDSTICK is the scoring sc
 is held to; docs/model.md gives its protocol. No diameter is given to the shipped model anywhere.
 """
 
-import argparse
 import importlib.util
 import subprocess
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 from plates import field
+from sections import in_scratch, run_sections
 
 import screen
 from screen.detection.detector import Detector
@@ -212,37 +211,13 @@ def training(options, scratch):
     return rows
 
 
-SECTIONS = {
-    section.__name__: section for section in (nuclei, outlines, junctions, whole_cells, robustness, training)
-}
-
-
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    parser.add_argument("yardstick", type=Path)
-    parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all"
-    )
-    parser.add_argument("--paper", type=Path, metavar="MODEL", help="from recipes/shipped_model.py --paper")
-    parser.add_argument(
-        "--cellprofiler", nargs=2, metavar=("PYTHON", "SCRIPT"), help="see docs/benchmarks.md"
-    )
-    parser.add_argument("--minutes", type=float, default=5, help="for the training section")
-    options = parser.parse_args()
-    for name in options.sections or SECTIONS:
-        with tempfile.TemporaryDirectory() as scratch:
-            table = pd.DataFrame(SECTIONS[name](options, Path(scratch)))
-        print(
-            SECTIONS[name].__doc__,
-            table.to_string(index=False, float_format="{:.3f}".format, na_rep=""),
-            "",
-            sep="\n",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(
+        __doc__,
+        map(in_scratch, (nuclei, outlines, junctions, whole_cells, robustness, training)),
+        ("data", {"type": Path}),
+        ("yardstick", {"type": Path}),
+        ("--paper", {"type": Path, "metavar": "MODEL", "help": "from recipes/shipped_model.py --paper"}),
+        ("--cellprofiler", {"nargs": 2, "metavar": ("PYTHON", "SCRIPT"), "help": "see docs/benchmarks.md"}),
+        ("--minutes", {"type": float, "default": 5, "help": "for the training section"}),
+    )

@@ -1,12 +1,13 @@
 """Simulated plates for benchmarks and tests: evenly spread nuclei with a band cleared through them."""
 
-import csv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tifffile
 
+from screen.cores import usable_cores
 from screen.plates.wells import row_name
 from screen.simulation.render import render
 from screen.storage import locate
@@ -32,17 +33,22 @@ def well_name(number, columns=12):
     return f"{row_name(number // columns)}{number % columns + 1:02}"
 
 
-def write_screen(folder, plates=1, wells=4, shape=(160, 320), gaps=(0.4, 0.25), seed=0):
+def write_screen(folder, plates=1, wells=4, shape=(160, 320), gaps=(0.4, 0.25), seed=0, diameter=8.0):
     """Write a distinct TIFF for each well at each of `gaps`, a day apart. Return the manifest's path."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(["path", "plate", "well", "time_h"])
-        for plate, well, day in np.ndindex(plates, wells, len(gaps)):
-            name = f"p{plate}_{well_name(well)}_{day}.tif"
-            tifffile.imwrite(folder / name, field(shape, [seed, plate, well, day], gaps[day])[0])
-            rows.writerow([name, f"p{plate}", well_name(well), 24 * day])
+
+    def write(place):
+        plate, well, day = place
+        name = f"p{plate}_{well_name(well)}_{day}.tif"
+        tifffile.imwrite(folder / name, field(shape, [seed, *place], gaps[day], diameter)[0])
+        return name, f"p{plate}", well_name(well), 24 * day
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        rows = list(pool.map(write, np.ndindex(plates, wells, len(gaps))))
+    pd.DataFrame(rows, columns=["path", "plate", "well", "time_h"]).to_csv(
+        folder / "manifest.csv", index=False
+    )
     return folder / "manifest.csv"
 
 

@@ -5,7 +5,6 @@
 FOLDER needs about 10 GB, and keeps the inputs for next time. Memory is read from Linux's /proc.
 """
 
-import argparse
 import json
 import os
 import re
@@ -23,8 +22,10 @@ import pyarrow as pa
 import tifffile
 from distributed import Client
 from plates import field, well_name, write_screen
+from sections import run_sections
 
 import screen
+from screen.cores import usable_cores
 from screen.detection.detector import Detector
 from screen.detection.layout import lay_out
 from screen.detection.scoring import match
@@ -32,7 +33,7 @@ from screen.detection.spec import read_model
 from screen.engine import detect_tasks, measure_tasks
 from screen.engine.folder import Receipt, RunFolder
 from screen.engine.found import Outcome
-from screen.engine.local import local_cluster, usable_cores
+from screen.engine.local import local_cluster
 from screen.tables.files import read_parquet, write_parquet
 from screen.tiling import Tile
 
@@ -58,6 +59,11 @@ def watch(*arguments, first=None):
     return time.perf_counter() - began, memory, appeared
 
 
+def made(name):
+    Path(name).mkdir(parents=True, exist_ok=True)
+    return Path(name).resolve()
+
+
 def fresh(folder):
     shutil.rmtree(folder, ignore_errors=True)
     return folder
@@ -78,20 +84,23 @@ def genome_plates(folder):
     return plates
 
 
-def genome(folder):
+def genome(options):
     """`run` on a tenth of a genome and on all of it. The client and the scheduler share one process."""
+    folder = options.folder
     plates, out = genome_plates(folder), folder / "genome"
     for count in (PLATES // 10, PLATES):
         seconds, memory, first = watch("run", *plates[:count], "-o", fresh(out), first=out / "wells")
         images = count * WELLS * TIMES
         assert screen.query(out, "select count(n_cells) n from wells").n[0] == images
         files = sum(len(list((out / table).iterdir())) for table in ("cells", "wells", "profiles"))
-        print(
-            f"{images:,} images: {seconds:.0f} s, {1e3 * seconds / images:.2f} ms an image, first part after "
-            f"{first:.1f} s, client and scheduler {memory:.0f} MB, {files:,} table files",
-            flush=True,
-        )
-    print(f"again, with nothing to do: {watch('run', *plates, '-o', out)[0]:.0f} s")
+        yield {
+            "images": images,
+            "ms an image": 1e3 * seconds / images,
+            "first part, s": first,
+            "client and scheduler, MB": memory,
+            "table files": files,
+            "again, s": watch("run", *plates[:count], "-o", out)[0],
+        }
 
 
 def _no_detection(job, images):
@@ -109,8 +118,9 @@ def _no_writing(job, name, plate, inputs, *chunks):
     )
 
 
-def ceiling(folder):
+def ceiling(options):
     """The real listing, planning, graphs and dispatch of a genome, with tasks that return at once."""
+    folder = options.folder
     # What is not stated is checked against each plate's images, which is image work.
     plates, stated = genome_plates(folder), {"diameter": 8, "contrast": "stain"}
     with (
@@ -123,11 +133,12 @@ def ceiling(folder):
         screen.run(plates[:2], fresh(folder / "ceiling"), client=client, **stated)
         began = time.perf_counter()
         wells = screen.run(plates, fresh(folder / "ceiling"), client=client, **stated).wells
-        print(f"with no image work: {wells * TIMES / (time.perf_counter() - began):,.0f} images a second")
+        return [{"images a second": wells * TIMES / (time.perf_counter() - began)}]
 
 
-def mosaic(folder):
+def mosaic(options):
     """One image of 20,000 x 20,000, against crops of it under the same intensity levels."""
+    folder = options.folder
     if not (manifest := folder / "mosaic.csv").exists():
         rng, blocks = np.random.default_rng(0), [field((2000, 2000), seed, gap=0)[0] for seed in range(4)]
         empty = field((2000, 2000), 0, gap=1.1)[0]
@@ -149,11 +160,10 @@ def mosaic(folder):
         screen.query(out, "from wells").itertuples(),
         pd.read_parquet(out / "cells", columns=["y", "x"]).to_numpy(),
     )
-    print(f"{well.n_cells:,} cells and a wound of {well.wound_fraction:.3f} (truly 0.100) in {seconds:.0f} s")
-    print(
-        f"by {len(result.workers['detect'])} workers, "
-        f"which peaked at {', '.join(f'{p:.0f}' for p in peaks)} MB"
-    )
+    yield {"cells": well.n_cells, "wound, truly 0.1": well.wound_fraction, "s": seconds} | {
+        "workers": len(result.workers["detect"]),
+        "largest worker, MB": max(peaks),
+    }
     detector, pixels = Detector.load(read_model(None)), tifffile.memmap(folder / "mosaic.tif", mode="r")
     grid, _ = lay_out(pixels.shape, detector.spec, result.diameter, 2560)
     assert grid.shape == pixels.shape, "crops are compared on the source's own grid"
@@ -163,11 +173,12 @@ def mosaic(folder):
         own, _ = lay_out(crop.shape, detector.spec, result.diameter, 2560)
         [found] = detector.find([detector.cut(crop, own, Tile(own.whole, own.whole), levels)])
         nearby = cells[(np.abs(cells - (y + 600, x + 600)) < 600).all(axis=1)] - (y, x)
-        print(f"crop at {y}, {x}:", match(found.points, nearby, 0.01).inside(crop.shape, 64).tally)
+        yield {"crop": f"{y}, {x}"} | match(found.points, nearby, 0.01).inside(crop.shape, 64).tally._asdict()
 
 
-def queries(folder):
+def queries(options):
     """The `query` command on 100 million cells: a real part, copied under other plates' and wells' names."""
+    folder = options.folder
     run = RunFolder(out := folder / "queries")
     if not (out / "done").exists():
         screen.run(write_screen(folder / "wide", wells=48, shape=(512, 1392), gaps=(0.35, 0.18)), fresh(out))
@@ -180,7 +191,7 @@ def queries(folder):
                 copy.set_column(1, "well", later) if n % 2 else copy, run.part("cells", f"copy-{n}")
             )
         (out / "done").touch()
-    print(f"{screen.query(out, 'select count(*) n from cells').n[0]:,} cells")
+    assert screen.query(out, "select count(*) n from cells").n[0] >= 10**8
     for sql in (
         "select * from cells where plate = 'p90' and well = 'F07'",
         "select plate, well, time_h, count(*), avg(area), avg(density) from cells group by all",
@@ -189,27 +200,8 @@ def queries(folder):
         rows = len(screen.query(out, sql))
         called = time.perf_counter() - began
         seconds, memory, _ = watch("query", out, sql, "--format", "csv")
-        print(
-            f"{sql}\n  {rows:,} rows: {called:.2f} s from Python; as a command, "
-            f"{seconds:.2f} s and {memory:.0f} MB"
-        )
-
-
-SECTIONS = {section.__name__: section for section in (genome, ceiling, mosaic, queries)}
-
-
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default, all")
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    for name in options.sections or SECTIONS:
-        print(SECTIONS[name].__doc__)
-        SECTIONS[name](options.folder.resolve())
+        yield {"query": sql, "rows": rows, "from Python, s": called, "command, s": seconds, "MB": memory}
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, (genome, ceiling, mosaic, queries), ("folder", {"type": made}))

@@ -2,12 +2,11 @@
 
     python benchmarks/segmenting.py DATA MODELS [SECTION...] [--effort 1]
 
-DATA holds the public sets that docs/scaffolds.md lists. MODELS keeps the label-free models, and one that
+DATA holds the public sets that docs/segmenters.md lists. MODELS keeps the label-free models, and one that
 is there is not trained again. Those see no mask, and they and the threshold are told each image's median
 width. The shipped model is told nothing.
 """
 
-import argparse
 import logging
 import tempfile
 import time
@@ -15,9 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import tifffile
 import torch
+from sections import run_sections
 
 import screen
 from screen.allocator import keep_freed_memory
@@ -241,28 +240,15 @@ def speed(_):
     ]
 
 
-SECTIONS = {each.__name__: each for each in (hacat, embryos, gonuclear, scaffolds, seams, growth, speed)}
-
-
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    parser.add_argument("models", type=Path)
-    parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all"
-    )
-    parser.add_argument("--effort", type=float, default=1, help="multiplies the steps of training")
-    options = parser.parse_args()
+if __name__ == "__main__":
     logging.getLogger("screen.learning").addHandler(logging.StreamHandler())
     logging.getLogger("screen.learning").setLevel(logging.INFO)
     keep_freed_memory(4096)
     torch.set_num_threads(1)
-    for name in options.sections or SECTIONS:
-        table = pd.DataFrame(SECTIONS[name](options)).to_string(index=False, float_format="{:.3f}".format)
-        print(SECTIONS[name].__doc__, table, "", sep="\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    run_sections(
+        __doc__,
+        (hacat, embryos, gonuclear, scaffolds, seams, growth, speed),
+        ("data", {"type": Path}),
+        ("models", {"type": Path}),
+        ("--effort", {"type": float, "default": 1, "help": "multiplies the steps of training"}),
+    )

@@ -7,6 +7,7 @@
 FROM python:3.12-slim
 COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY screen /src/screen
+COPY configs /src/configs
 RUN python -m pip install --no-cache-dir --constraint /src/constraints.txt "/src[confocal,s3]" \
     && rm -r /src \
     && useradd --uid 1000 screener

@@ -22,6 +22,7 @@ from shipped_model import training_nuclei
 
 from screen.allocator import keep_freed_memory
 from screen.ellipsoids import Packing, random_turn
+from screen.learning.random_fields import texture
 from screen.learning.split import hold_out
 from screen.learning.weights import choose_device
 from screen.segmentation.examples import Example
@@ -30,13 +31,13 @@ from screen.segmentation.recipe import DIAMETER, WIDTHS, SegmenterRecipe
 from screen.segmentation.spec import SegmenterSpec
 from screen.segmentation.training import CompactTrainer
 from screen.segmentation.volume import Volume
-from screen.simulation.scaffold import CELL_TYPES, grow_specimen, photograph, texture
+from screen.simulation.scaffold import CELL_TYPES, grow_specimen, photograph
 
 Split = tuple[list[Example], list[Example]]
 RECIPES = {
     "stacks": SegmenterRecipe(
-        steps=9000,
-        epochs=4,
+        steps=24000,
+        epochs=6,
         shares={"embryos": 0.38, "scaffolds": 0.3, "ellipsoids": 0.25, "empty": 0.07},
         credit="Embryos labelled by Tokuoka et al., npj Syst Biol Appl 2020 (BBBC050, CC BY 3.0). "
         "The other stacks are simulated.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from screen.errors import InputError, RunError, UnreadableImages
 
 if TYPE_CHECKING:
-    from screen.plates.labelled import open_plate
+    from screen.plates.as_xarray import open_plate
     from screen.verbs.analyze import analyze
     from screen.verbs.demo import demo
     from screen.verbs.detect import detect
@@ -30,7 +30,7 @@ _HOMES = {
     "evaluate": "verbs.train",
     "import_plates": "verbs.importing",
     "measure": "verbs.measure",
-    "open_plate": "plates.labelled",
+    "open_plate": "plates.as_xarray",
     "platemap": "verbs.platemap",
     "query": "verbs.query",
     "report": "verbs.report",

@@ -1,25 +1,31 @@
 """Every setting, from defaults, a YAML file and options, checked once."""
 
+import logging
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, Field, PositiveFloat, ValidationError
 
 from screen.analysis.settings import AnalysisSettings
 from screen.detection.recipe import Recipe
-from screen.engine.settings import ClusterSettings
+from screen.engine.settings import Computing
 from screen.errors import InputError
-from screen.frozen import Frozen
 from screen.monolayer.settings import MonolayerSettings
 from screen.plates.settings import Controls
 from screen.scaffold.settings import ScaffoldSettings
 from screen.segmentation.recipe import SegmenterRecipe
 from screen.simulation.settings import SimulationSettings
+from screen.tiling import DEFAULT_TILE
+
+log = logging.getLogger(__name__)
+_PACKAGED = Path(__file__).with_name("configs")
+CONFIGS = _PACKAGED if _PACKAGED.is_dir() else _PACKAGED.parents[1] / "configs"
+"""A wheel has the named settings files in the package, and a checkout beside it."""
 
 
-class Settings(Frozen):
+class Settings(Computing):
     assay: Literal["scratch", "scaffold"] | None = None
     """Needed only for plates with several z planes: `scratch` projects them, and `scaffold` segments them."""
     channel: str | None = Field(None, coerce_numbers_to_str=True)
@@ -40,19 +46,13 @@ class Settings(Frozen):
     """Along z, y and x, in µm. By default the file's own."""
     labels: Literal["tiff", "zarr"] = "tiff"
     """The format of images of labels."""
-    tile: int = Field(2560, ge=32)
-    """The side, in source pixels, of the pieces that an image is cut into. It changes no result."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    tile: int = Field(DEFAULT_TILE, ge=32)
+    """The side, in source pixels, of the pieces that an image is cut into. Only a GAN's result depends on it."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` runs the network in float16 on a GPU, and in int8 on an x86 CPU."""
-    workers: int | None = Field(None, ge=1, le=1024)
-    """The CPU workers of a local cluster. By default, one a core."""
-    scheduler: str | None = None
-    """The address of a running Dask scheduler to use instead."""
     columns: dict[str, str] = Field(default_factory=dict)
     """A table's own names for our columns, as in `well: well_position`."""
     controls: Controls = Controls()
-    cluster: ClusterSettings = ClusterSettings()
     monolayer: MonolayerSettings = MonolayerSettings()
     scaffold: ScaffoldSettings = ScaffoldSettings()
     analysis: AnalysisSettings = AnalysisSettings()
@@ -60,10 +60,29 @@ class Settings(Frozen):
     segmenter: SegmenterRecipe = SegmenterRecipe()
     simulate: SimulationSettings = SimulationSettings()
 
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """What a run's folder keeps of them."""
+        return self.model_dump(
+            mode="json", exclude={"train", "segmenter", "simulate", "cluster", "scheduler"}
+        )
+
+    def after(self, earlier: dict[str, Any]) -> Self:
+        """Keep the pixel size that an earlier run was given, so that leaving it out changes no units."""
+        for name in ("model", "diameter", "channel"):
+            if earlier.get(name) and not getattr(self, name):
+                log.warning("The last run had --%s %s, and this one has not.", name, earlier[name])
+        if self.pixel_size or not (stated := earlier.get("pixel_size")):
+            return self
+        log.info("A pixel is %g µm, as this run was first told.", stated)
+        voxel = earlier.get("voxel_size")
+        return self.model_copy(update={"pixel_size": stated, "voxel_size": voxel and tuple(voxel)})
+
 
 def load_settings(config: str | Path | None, options: dict[str, Any]) -> Settings:
-    """Return the settings in the file `config`, overridden by the `options` that are not None."""
-    stored = _read_yaml(Path(config)) if config else {}
+    """Return the settings in `config`, a file or a shipped one's name, overridden by `options` not None."""
+    named = {path.stem: path for path in CONFIGS.glob("*.yaml")}
+    stored = _read_yaml(named.get(str(config)) or Path(config)) if config else {}
     if config:
         _validate(stored, f"{config}: ")
     settings = _validate(_merge(stored, options), "")
@@ -78,11 +97,15 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     try:
         stored = yaml.safe_load(path.read_bytes()) or {}
     except OSError as error:
-        raise InputError(f"{path}: cannot read the settings ({error.strerror}). Check --config.") from error
+        names = ", ".join(sorted(each.stem for each in CONFIGS.glob("*.yaml")))
+        raise InputError(
+            f"{path}: cannot read the settings ({error.strerror}). "
+            f"Check --config: give a file, or one of {names}."
+        ) from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: this is not valid YAML. Correct it: {error}") from error
     if not isinstance(stored, dict):
-        raise InputError(f"{path}: settings are lines of `name: value`. See configs/example.yaml.")
+        raise InputError(f"{path}: settings are lines of `name: value`. See {CONFIGS / 'example.yaml'}.")
     for name in ("model", "platemap"):
         if isinstance(stored.get(name), str):
             stored[name] = path.parent / Path(stored[name]).expanduser()

@@ -6,6 +6,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+DEFAULT_TILE = 2560
+"""In source pixels. Any camera's field fits in one."""
 Region = tuple[slice, ...]
 
 

@@ -52,7 +52,7 @@ spec:
         - name: worker
           image: platescreen:latest
           args: [dask, worker, "tls://platescreen-scheduler:8786", "--name=$(DASK_WORKER_NAME)", --resources=GPU=1,
-                 --nthreads=1, --memory-limit=0, --no-dashboard, "--dashboard-address=127.0.0.1:0",
+                 --nthreads=2, --memory-limit=0, --no-dashboard, "--dashboard-address=127.0.0.1:0",
                  --tls-ca-file=/tls/tls.crt, --tls-cert=/tls/tls.crt, --tls-key=/tls/tls.key]
           env: [{name: DASK_WORKER_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
           envFrom: [{secretRef: {name: platescreen-storage}}]

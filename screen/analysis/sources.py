@@ -11,7 +11,7 @@ import pyarrow as pa
 from screen.analysis.annotate import COUNTS, MAIN_READOUTS, MAP_COLUMNS, PLACE, START, Measured, for_plates
 from screen.analysis.store import Request
 from screen.errors import InputError
-from screen.plates.manifest import PLACE_SYNONYMS, read_wells
+from screen.plates.places import PLACE_SYNONYMS, read_wells
 from screen.plates.platemap import platemap_in, read_platemap
 from screen.plates.platemap.columns import SYNONYMS, wanted_columns
 from screen.sheets import read_sheet

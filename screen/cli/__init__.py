@@ -6,7 +6,6 @@ import sys
 
 import typer
 
-from screen.allocator import keep_freed_memory
 from screen.cli import analysis, models, plates, runs
 from screen.errors import InputError, RunError, UnreadableImages
 
@@ -32,7 +31,6 @@ def main() -> None:
     logger = logging.getLogger("screen")
     logger.handlers, logger.propagate = [_CurrentStderr()], False
     logger.setLevel(logging.INFO)
-    keep_freed_memory()
     # A batch system's request to stop then shuts the workers down and cancels the jobs, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import screen
-from screen.allocator import keep_freed_memory
 from screen.cli import options as o
 
 app = Typer()
@@ -50,7 +49,6 @@ def segment(
     device: o.Device = None,
 ) -> None:
     """Segment nuclei: DIR/<stem>.tif of labels for each image, and the table DIR/nuclei."""
-    keep_freed_memory(2000)
     screen.segment(**o.given(locals()))
 
 
@@ -77,7 +75,6 @@ def train(
     columns: o.Columns = None,
 ) -> None:
     """Train a detector on dots or masks, or a segmenter with or without masks. Run it again to resume."""
-    keep_freed_memory(4096)
     screen.train(**o.given(locals()))
 
 

@@ -11,7 +11,10 @@ from screen.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Config = Annotated[Path | None, Option(metavar="FILE", help="YAML settings. Options override them.")]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="YAML settings, or deepscratch-paper or adgan-paper. Options win."),
+]
 Model = Annotated[
     Path | None, Option(metavar="FILE", help="A model from `train`, instead of the shipped one.")
 ]
@@ -39,9 +42,7 @@ Pattern = Annotated[
     str | None, Option(metavar="REGEX", help="Named groups for file names that are not recognised.")
 ]
 PlateMap = Annotated[Path | None, Option(metavar="FILE", help="What is in each well: CSV, TSV or XLSX.")]
-Tile = Annotated[
-    int | None, Option(metavar="PX", help="Side of the pieces that an image is cut into. Changes no result.")
-]
+Tile = Annotated[int | None, Option(metavar="PX", help="Side of the pieces that an image is cut into.")]
 Device = Annotated[
     Literal["auto", "cpu", "cuda"] | None, Option(help="What the network computes on.  [default: auto]")
 ]

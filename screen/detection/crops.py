@@ -17,6 +17,7 @@ from screen.detection.spec import NETWORK_DIAMETER, NetworkSpec
 from screen.learning.faults import FOR_CENTRES, degrade, vary_as_published
 from screen.learning.grid import Grid
 from screen.learning.levels import TWELVE_BITS, measure_levels
+from screen.learning.split import odds_of
 
 DETECTED_OCTAVES = 0.75
 """Cells are to be found within this many octaves of the network's scale."""
@@ -62,13 +63,9 @@ class Crops:
     def __init__(self, examples: Sequence[Example], recipe: Recipe, network: NetworkSpec) -> None:
         self.examples, self.recipe, self.network = examples, recipe, network
         self._views: dict[tuple[int, int], _View] = {}
-        stains = np.array([example.stain for example in examples])
-        # Rich images are drawn more often, but not in proportion, or a few would be all that is learnt.
-        odds = np.sqrt([len(example.points) + 4 for example in examples])
-        for stain in set(stains):
-            odds[stains == stain] *= recipe.shares.get(stain, 1.0) / odds[stains == stain].sum()
-        self._order = np.argsort(stains, kind="stable")
-        self._cumulative = np.cumsum(odds[self._order]) / odds.sum()
+        odds = odds_of(examples, np.array([len(example.points) + 4 for example in examples]), recipe.shares)
+        self._order = np.argsort([example.stain for example in examples], kind="stable")
+        self._cumulative = np.cumsum(odds[self._order])
 
     def batch(self, rng: Generator) -> Batch:
         count, side = self.recipe.batch, self.recipe.crop

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -13,18 +13,18 @@ from scipy.special import expit, logit
 from torch import Tensor
 from torch.nn import functional as F
 
+from screen.allocator import keep_freed_memory
 from screen.detection.int8 import Int8Compact, has_int8
-from screen.detection.layout import DEFAULT_TILE, Cells, join_tiles, lay_out
+from screen.detection.layout import Cells, join_tiles, lay_out
 from screen.detection.networks import Compact, Network, load_network
 from screen.detection.peaks import find_peaks
 from screen.detection.spec import DetectorFile, ModelSpec
 from screen.detection.speckles import Despeckled
-from screen.errors import RunError
 from screen.learning.grid import Grid, Plane
 from screen.learning.levels import SAMPLE_SIDE, TWELVE_BITS, Levels, measure_levels, sample_windows
-from screen.learning.weights import choose_device, describe_device
+from screen.learning.weights import card_errors, choose_device, computing_on, describe_device
 from screen.stopwatch import Stopwatch
-from screen.tiling import Tile
+from screen.tiling import DEFAULT_TILE, Tile
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,10 @@ class Detector:
     gpu_batch_pixels = 2**24
     """What the card has room for, as far as this process has learnt."""
 
+    @card_errors()
     def __init__(self, network: Network, spec: ModelSpec, device: torch.device, exact: bool = False) -> None:
         """With `exact`, compute in float32 even where the device has a faster, coarser format."""
+        keep_freed_memory()
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.spec, self.device, self.stopwatch = spec, device, Stopwatch()
         on_gpu = device.type == "cuda"
@@ -88,6 +90,7 @@ class Detector:
             levels = levels or self.levels(pixels, Grid.scaled(grid.shape, 1))
         return Piece(pixels, levels, grid, tile)
 
+    @card_errors()
     @torch.inference_mode()
     def find(self, pieces: Sequence[Piece]) -> list[Cells]:
         """Return the cells in each piece's core, in source pixels. Pieces of one shape share a batch."""
@@ -98,11 +101,9 @@ class Detector:
             batch = list(takewhile(lambda piece: piece.pixels.shape == first.shape, room))  # noqa: B023
             try:
                 cells += self._find_batch(batch)
-            except torch.OutOfMemoryError as error:
+            except torch.OutOfMemoryError:
                 if len(batch) == 1:
-                    raise RunError(
-                        "The GPU has too little free memory for one tile. Lower --tile."
-                    ) from error
+                    raise
                 self.batch_pixels = len(batch) // 2 * first.size
                 Detector.gpu_batch_pixels = min(Detector.gpu_batch_pixels, self.batch_pixels)
                 log.warning("The GPU ran out of memory, so batches are now %d images.", len(batch) // 2)
@@ -110,21 +111,15 @@ class Detector:
 
     def _find_batch(self, batch: Sequence[Piece]) -> list[Cells]:
         rows, columns = batch[0].pixels.shape
-        with self.stopwatch("infer"), self.precision():
+        with self.precision(), self.stopwatch("infer"):
             maps = self.infer(self.inputs(batch))[:, 0, :rows, :columns]
             if self.device.type == "cuda":
                 torch.cuda.synchronize(self.device)
         with self.stopwatch("peaks"):
             return self._cells(maps, batch)
 
-    @contextmanager
-    def precision(self) -> Iterator[None]:
-        with ExitStack() as modes:
-            if self.device.type == "cuda":
-                modes.enter_context(torch.autocast("cuda", torch.float16, self.number == "float16"))
-                # By default, cuDNN's float32 has only the 10 bits of a float16's mantissa.
-                modes.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
-            yield
+    def precision(self) -> AbstractContextManager:
+        return computing_on(self.device, self.number == "float16")
 
     def inputs(self, batch: Sequence[Piece]) -> Tensor:
         """Return the network's input: scaled, and padded with background to a multiple of its stride."""

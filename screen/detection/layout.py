@@ -12,8 +12,6 @@ from screen.tiling import Tile, cut_tiles
 
 VERSION = 1
 """Raise this with any change to an image's points or quality, so that stored ones are found again."""
-DEFAULT_TILE = 2560
-"""In source pixels. Any camera's field fits in one."""
 LARGEST_GRID_TILE = 2560
 
 

@@ -5,16 +5,14 @@ from typing import Literal
 from pydantic import Field
 
 from screen.detection.spec import NetworkSpec, PeakSpec
-from screen.learning.budget import Budget
+from screen.learning.budget import Course
 
 
-class Recipe(Budget):
+class Recipe(Course):
     network: NetworkSpec | None = None
     """Train this network from scratch. By default, fine-tune `model`, or the shipped model."""
     peaks: PeakSpec | None = None
     """How peaks are found; by default as in the starting model. The threshold is tuned on held-out images."""
-    held_out: float = Field(0.15, gt=0, lt=1)
-    """The share of images kept out of training, to choose the weights and the threshold."""
     sigma: float = Field(1.3, gt=0, le=8)
     """The deviation of a cell's Gaussian in the belief map, in the network's pixels."""
     loss: Literal["cross-entropy", "squared"] = "cross-entropy"
@@ -28,12 +26,8 @@ class Recipe(Budget):
     augmentation: Literal["full", "published"] = "full"
     best_by: Literal["f1", "loss"] = "f1"
     """What chooses among the epochs, on the held-out images."""
-    shares: dict[str, float] = Field(default_factory=dict)
-    """Each stain's share of a batch. By default they are equal."""
     emphasis: dict[str, float] = Field(default_factory=dict)
     """For a stain whose centres are uncertain, how many times more a missed centre costs than a false one.
     It lifts that stain's peaks, so that one threshold serves all."""
     transmitted: bool | None = None
     """Whether the images are in transmitted light. By default, `train` judges that from them."""
-    credit: str = ""
-    """Whose images and labels these are. It is stored in the model."""

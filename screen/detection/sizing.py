@@ -10,17 +10,17 @@ from scipy.special import expit, logit
 
 from screen.detection.detector import Detector, Piece
 from screen.detection.examples import Example
-from screen.detection.layout import DEFAULT_TILE
 from screen.detection.networks import SIZE_OCTAVES, Compact
 from screen.detection.peaks import find_peaks
 from screen.detection.scoring import match
-from screen.detection.size import Size, combine
 from screen.detection.spec import NETWORK_DIAMETER
 from screen.errors import InputError
+from screen.learning.diameter import Size, combine
 from screen.learning.grid import Grid, Plane
 from screen.learning.levels import sample_windows
 from screen.learning.tally import Tally
-from screen.tiling import Tile, middle
+from screen.learning.weights import card_errors
+from screen.tiling import DEFAULT_TILE, Tile, middle
 
 TRIED_DIAMETERS = (4, 8, 16, 32, 64, 128, 256)
 NARROWEST = 3.5
@@ -100,6 +100,7 @@ def _look(detector: Detector, plane: Plane, diameter: float) -> tuple[float, flo
     return evidence, width, float(fits.sum()), float(np.median(scores))
 
 
+@card_errors()
 @torch.inference_mode()
 def _votes(detector: Detector, pieces: list[Piece]) -> tuple[NDArray, NDArray, NDArray]:
     """Return how surely each peak is a cell near the network's scale, its width in octaves, and its score."""

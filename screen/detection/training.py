@@ -126,7 +126,7 @@ class Trainer(Loop):
 def _starting_point(recipe: Recipe, start: DetectorFile | None) -> tuple[ModelSpec, Network]:
     if start:
         network, peaks, weights = start.spec.network, start.spec.peaks, load_network(start)
-        credit = f"{recipe.credit} Fine-tuned from: {start.spec.credit or 'a model with no credit'}".strip()
+        credit = recipe.credit_after(start.spec.credit)
     else:
         assert recipe.network
         network, peaks, weights, credit = (

@@ -11,11 +11,11 @@ from distributed import Client, Future, KilledWorker, Security
 from distributed import TimeoutError as StillRunning
 from distributed.comm import CommClosedError
 
-from screen.engine.local import local_cluster, usable_cores, visible_gpus
-from screen.engine.settings import TlsSettings
+from screen.cores import usable_cores
+from screen.engine.local import GPU_THREADS, local_cluster, visible_gpus
+from screen.engine.settings import Computing, TlsSettings
 from screen.engine.slurm import check_slurm, slurm_cluster
 from screen.errors import InputError, RunError
-from screen.settings import Settings
 
 log = logging.getLogger(__name__)
 LOOK_EVERY_SECONDS = 2.0
@@ -45,9 +45,13 @@ class Pools:
         return max(1, sum(worker["nthreads"] for worker in self._workers))
 
     @property
+    def detecting_threads(self) -> int:
+        return sum(each["nthreads"] for each in self._workers if "GPU" in each["resources"]) or self.threads
+
+    @property
     def detecting(self) -> dict[str, Any]:
         """What to pass to `Client.submit` for a task that runs the network."""
-        return {"resources": {"GPU": 1}} if "GPU" in self._resources else {}
+        return {"resources": {"GPU": 1 / GPU_THREADS}} if "GPU" in self._resources else {}
 
     @property
     def measuring(self) -> dict[str, Any]:
@@ -109,7 +113,7 @@ class Pools:
         return " and ".join(f"{count} {kind} worker{'s' * (count > 1)}" for count, kind in counts if count)
 
 
-def check_cluster(settings: Settings, client: Client | None) -> None:
+def check_cluster(settings: Computing, client: Client | None) -> None:
     """Refuse, before any work, settings that name two clusters or a GPU that cannot be had."""
     slurm = settings.cluster.slurm
     named = {
@@ -134,7 +138,7 @@ def check_cluster(settings: Settings, client: Client | None) -> None:
 
 
 @contextmanager
-def connect(settings: Settings, client: Client | None, detects: bool = True) -> Iterator[Pools]:
+def connect(settings: Computing, client: Client | None, detects: bool = True) -> Iterator[Pools]:
     """Use `client`, or the cluster that the settings describe. Whatever is started here is stopped here."""
     slurm, patience = settings.cluster.slurm, settings.cluster.patience_minutes
     promised: frozenset[str] = frozenset()

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from distributed import get_worker
 
-from screen.allocator import keep_freed_memory
+from screen.cores import usable_cores
 from screen.detection.layout import VERSION, Cells, join_tiles
 from screen.detection.spec import NETWORK_DIAMETER, DetectorFile, ModelSpec
 from screen.engine.found import Found, Outcome
-from screen.engine.local import usable_cores
 from screen.engine.reading import Unreadable, open_plane
 from screen.fingerprint import fingerprint
 from screen.learning.grid import Plane
@@ -70,7 +69,6 @@ class DetectJob:
         from screen.detection.detector import Detector
         from screen.learning.weights import choose_device
 
-        keep_freed_memory()
         return Detector(
             _network(self.model, self.device), self.model.spec, choose_device(self.device), self.exact
         )

@@ -55,7 +55,8 @@ class Dispatcher:
     def _launch(self, part: Part) -> None:
         # Tasks shrink as the end nears, so that the workers finish together.
         left = self.progress.total - self.progress.done - sum(self._images.values())
-        chunks = self.graphs.chunks(part, int(min(max(left / (6 * self.pools.threads), 2), TASK_IMAGES)))
+        size = left / (6 * self.pools.detecting_threads)
+        chunks = self.graphs.chunks(part, int(min(max(size, 2), TASK_IMAGES)))
         measured = [
             self.graphs.measure(part, chunk, [future for _, future in chunk.detections]) for chunk in chunks
         ]

@@ -16,7 +16,6 @@ from screen.engine.parts import Ledger, Part
 from screen.engine.segment_tasks import Job
 from screen.fingerprint import fingerprint
 from screen.progress import show_progress
-from screen.settings import Settings
 from screen.stopwatch import Stopwatch
 from screen.storage import Location
 
@@ -35,6 +34,10 @@ class Result:
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
     """The reason for each failed (plate, well). Running again retries them."""
     diameter: float | None = None
+    images: int = 0
+    """How many images were in the wells that were not already done."""
+    elapsed: float = 0.0
+    """The seconds that they took, without import, start-up or analysis."""
     seconds: dict[str, float] = field(default_factory=dict)
     """Worker time spent in each stage."""
     workers: dict[str, set[str]] = field(default_factory=dict)
@@ -51,33 +54,19 @@ class Work:
     detect: Job | None = None
 
 
-def with_stated_pixel_size(settings: Settings, record: Record) -> Settings:
-    """Keep the pixel size that an earlier run was given, so that leaving it out does not change the units."""
-    stated = record.settings.get("pixel_size")
-    if settings.pixel_size or not stated:
-        return settings
-    log.info("A pixel is %g µm, as this run was first told.", stated)
-    voxel_size = record.settings.get("voxel_size")
-    return settings.model_copy(update={"pixel_size": stated, "voxel_size": voxel_size and tuple(voxel_size)})
-
-
 def execute(
     work: Work,
     folder: RunFolder,
     record: Record,
-    settings: Settings,
     pools: Pools,
     still_held: Callable[[], None],
 ) -> Result:
-    """Write `record`, and do every part that is not done. `record` names the plates and the pixel size."""
+    """Write `record`, and do every part that is not done. `record` has the plates and the settings."""
     job, began, plates = work.detect, monotonic(), iter(work.plates)
     # Asking for the first plate checks the first several, so a misfit among them changes nothing.
     plates = chain([next(plates)], plates)
     record.detection = detection = job.fingerprint if job else None
     record.method = fingerprint(detection, *work.measurer.method)
-    record.settings = settings.model_dump(
-        mode="json", exclude={"train", "segmenter", "simulate", "cluster", "scheduler"}
-    )
     record.versions = {name: version(name) for name in LIBRARIES}
     folder.save(record)
     ledger, stopwatch = Ledger(folder, record.method, detection), Stopwatch()
@@ -90,8 +79,10 @@ def execute(
     def outstanding() -> Iterator[Part]:
         for parts in plates:
             done = [part for part in parts if ledger.is_done(part)]
-            progress.total += sum(len(part.images) for part in parts) - guesses[parts[0].plate]
-            progress.skip(sum(len(part.images) for part in done))
+            images, skipped = (sum(len(part.images) for part in each) for each in (parts, done))
+            progress.total += images - guesses[parts[0].plate]
+            progress.skip(skipped)
+            result.images += images - skipped
             result.kept += sum(len(part.wells) for part in done)
             yield from ledger.outstanding(parts)
 
@@ -102,9 +93,7 @@ def execute(
             for role, names in receipt.workers.items():
                 result.workers.setdefault(role, set()).update(names)
     ledger.finish()
-    result.seconds = dict(stopwatch.seconds)
+    result.seconds, result.elapsed = dict(stopwatch.seconds), monotonic() - began
     kept = f" ({result.kept:,} were already done)" if result.kept else ""
-    log.info(
-        "%s wells%s are in %s, after %.1f s.", f"{result.wells:,}", kept, folder.root, monotonic() - began
-    )
+    log.info("%s wells%s are in %s, after %.1f s.", f"{result.wells:,}", kept, folder.root, result.elapsed)
     return result

@@ -48,7 +48,7 @@ class Record(BaseModel):
     plates: dict[str, list[str]] = {}
     """Each plate's wells."""
     images: dict[str, str] = {}
-    """Where each plate is stored: a URL, an absolute path, or a path within the folder."""
+    """Where each plate or loose image is: a URL, an absolute path, or a path within the folder."""
     channels: dict[str, str] = {}
     """The channel that each plate's cells were found in."""
     estimate: Estimate | None = None

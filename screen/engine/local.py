@@ -10,10 +10,12 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
-from dask.system import cpu_count
 from distributed import Nanny, Scheduler, SpecCluster
 
+log = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
+GPU_THREADS = 2
+"""A GPU worker runs this many tasks, so that one reads its images while the other has the card."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 DASK_SETTINGS = {
     # Twice is enough to suspect a task. It is then tried alone, so an innocent one loses nothing.
@@ -36,18 +38,17 @@ def visible_gpus() -> list[str]:
         return []  # With no driver there is no GPU, and no need to spend a second importing torch.
     import torch
 
-    return name_gpus(os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count())
+    # The driver counts the cards even where it is too old for this build of torch.
+    if (count := torch.cuda.device_count()) and not torch.cuda.is_available():
+        log.warning("torch %s cannot use this machine's GPU. Check the driver.", torch.__version__)
+        return []
+    return name_gpus(os.environ.get("CUDA_VISIBLE_DEVICES"), count)
 
 
 def name_gpus(inherited: str | None, count: int) -> list[str]:
     """Name `count` GPUs. An inherited list is split as text, since it may hold `GPU-…` or `MIG-…`."""
     names = map(str, range(count)) if inherited is None else map(str.strip, inherited.split(","))
     return [name for name in names if name][:count]
-
-
-def usable_cores() -> int:
-    """The cores that this process was given, by its affinity, its control group or Slurm."""
-    return min(cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK", cpu_count())))
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def _worker(gpu: str, resources: dict[str, int]) -> dict[str, Any]:
     options = {
         "host": LOOPBACK,
         "dashboard_address": f"{LOOPBACK}:0",
-        "nthreads": 1,
+        "nthreads": GPU_THREADS if gpu else 1,
         # A task holds a few images. A limit would only pause a worker for the size of torch itself.
         "memory_limit": 0,
         "resources": resources,

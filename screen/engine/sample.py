@@ -13,12 +13,12 @@ from typing import TypeVar
 
 from distributed import Future, KilledWorker
 
-from screen.detection.size import announce, combine
 from screen.engine import sample_tasks
 from screen.engine.cluster import Pools
 from screen.engine.folder import Estimate, Record
 from screen.engine.segment_tasks import Job, SegmentJob
 from screen.errors import InputError
+from screen.learning.diameter import announce, combine
 from screen.learning.split import spread_out
 from screen.plates.planes import ImageRef
 from screen.plates.plate import Plate

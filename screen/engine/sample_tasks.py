@@ -1,16 +1,14 @@
 """The tasks that look at a sample of images before a run."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from screen.detection.size import Size, combine
 from screen.engine.detect_tasks import DetectJob
 from screen.engine.reading import Unreadable
 from screen.engine.segment_tasks import Job
-from screen.errors import RunError
+from screen.learning.diameter import Size, combine
 from screen.learning.grid import Plane
 from screen.plates.planes import ImageRef
 from screen.storage import is_outage
@@ -25,8 +23,7 @@ WITNESSES, LEAST_CELLS = 4, 20
 
 def probe(job: Job) -> str:
     """Load the model, and say what it will compute on. A bad model or a missing GPU raises here."""
-    with _room_on_the_card():
-        return job.describe()
+    return job.describe()
 
 
 def poll(
@@ -47,8 +44,7 @@ def poll(
                 raise ConnectionError(f"{type(error.cause).__name__}: {error.cause}") from None
             return None
 
-    with _room_on_the_card():
-        return pool(map(verdict, images))
+    return pool(map(verdict, images))
 
 
 def size_of(job: Job, opened: Any) -> tuple[float, float] | None:
@@ -95,15 +91,3 @@ def _other_width(diameter: float, sizes: Iterator[tuple[float, float] | None]) -
         if 1 / OTHER_SCALE < width / diameter < OTHER_SCALE:
             return None
     return width
-
-
-@contextmanager
-def _room_on_the_card() -> Iterator[None]:
-    import torch
-
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise RunError(
-            "The GPU has too little free memory to start. Free it, or give --device cpu."
-        ) from error

@@ -15,12 +15,16 @@ from screen.storage import Location
 from screen.tables.schemas import SCRATCH_TABLES, from_arrays
 from screen.transmitted.measures import wound_only
 
+IN_HOURS = ("duration_h", "front_speed", "half_closure_h")
+
 
 @dataclass(frozen=True)
 class ScratchRows:
     settings: MonolayerSettings
     pixel_size: float | None
     by_texture: bool = False
+    untimed: frozenset[str] = frozenset()
+    """The plates whose time points are only numbered, and so give no speed."""
 
     @property
     def method(self) -> tuple:
@@ -33,6 +37,8 @@ class ScratchRows:
             "wells": [row | names[well] for well, measure in measures.items() for row in measure.wells],
             "profiles": [measure.profile | names[well] for well, measure in measures.items()],
         }
+        if plate in self.untimed:
+            listed["profiles"] = [row | dict.fromkeys(IN_HOURS) for row in listed["profiles"]]
         return Rows({"cells": _cell_table(plate, measures)}, listed)
 
 

@@ -1,11 +1,11 @@
 """The tasks that segment stacks. Each reads its own voxels, a tile at a time, and returns nuclei."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from screen.allocator import keep_freed_memory
 from screen.engine.detect_tasks import DetectJob, detected
 from screen.engine.found import Found, Outcome
 from screen.engine.reading import Unreadable, open_stack
@@ -59,13 +59,12 @@ Job = DetectJob | SegmentJob
 def _segmenter(model: SegmenterFile, device: str) -> "Segmenter":
     from screen.segmentation.segmenter import Segmenter
 
-    keep_freed_memory(2000)
     return Segmenter.load(model, device)
 
 
 def segment_stacks(job: SegmentJob, images: Sequence[ImageRef]) -> Outcome[list[Found]]:
     """One that cannot be read fails alone."""
-    segmenter, found = _segmenter(job.model, job.device), []
+    segmenter, found = copy(_segmenter(job.model, job.device)), []
     segmenter.stopwatch = stopwatch = Stopwatch()
     for image in images:
         try:

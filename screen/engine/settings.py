@@ -1,7 +1,7 @@
-"""The `cluster` section of the settings."""
+"""The settings that choose a cluster."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -27,6 +27,7 @@ class Pool(Frozen):
 
 
 class GpuPool(Pool):
+    cores: int = Field(4, ge=1, le=1024)
     gres: Annotated[str, StringConstraints(pattern=r"^gpu(:[\w.-]+)?:1$")] = "gpu:1"
     """One GPU a job, as in `gpu:a100:1`."""
 
@@ -64,3 +65,14 @@ class ClusterSettings(Frozen):
     tls: TlsSettings | None = None
     patience_minutes: float | None = Field(None, gt=0)
     """How long to wait while no worker can take the work. By default a day on Slurm, and else 2 minutes."""
+
+
+class Computing(Frozen):
+    """The settings that say where the work is done."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: int | None = Field(None, ge=1, le=1024)
+    """The CPU workers of a local cluster. By default, one a core."""
+    scheduler: str | None = None
+    """The address of a running Dask scheduler to use instead."""
+    cluster: ClusterSettings = ClusterSettings()

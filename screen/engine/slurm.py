@@ -9,7 +9,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+from asyncio import run_coroutine_threadsafe
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -20,7 +22,7 @@ import dask
 from distributed import Scheduler, Security, SpecCluster
 from distributed.utils import get_ip_interface
 
-from screen.engine.local import DASK_SETTINGS, LOOPBACK, ONE_THREAD, scheduler_options
+from screen.engine.local import DASK_SETTINGS, GPU_THREADS, LOOPBACK, ONE_THREAD, scheduler_options
 from screen.engine.settings import GpuPool, Pool, SlurmSettings
 from screen.errors import InputError, RunError
 
@@ -37,8 +39,9 @@ class Jobs:
         self.cluster, self.settings, self.folder = cluster, settings, folder
         pools = {"GPU": settings.gpu if detects or not settings.cpu else None, "CPU": settings.cpu}
         self.pools: dict[str, Pool] = {resource: pool for resource, pool in pools.items() if pool}
-        self.resources = frozenset(self.pools)
+        self.resources, self.name = frozenset(self.pools), f"platescreen-{folder.name}"
         self._running: dict[str, tuple[str, Any]] = {}
+        self._submitting: list[Future] = []
         self._joined: set[str] = set()
         self._stillborn, self._numbers, self._asked = dict.fromkeys(self.pools, 0), count(), monotonic()
 
@@ -73,8 +76,9 @@ class Jobs:
             self._submit(resource)
 
     def cancel_all(self) -> None:
-        for _, job in self._running.values():
-            self.cluster.sync(job.close)
+        """By name, since a Ctrl-C during sbatch can leave a job whose number was never heard."""
+        wait(self._submitting)
+        subprocess.run(["scancel", "--me", f"--name={self.name}"])
 
     def _submit(self, resource: str) -> None:
         from dask_jobqueue.slurm import SLURMJob
@@ -82,8 +86,10 @@ class Jobs:
         name = f"{resource.lower()}{next(self._numbers)}"
         job = SLURMJob(self.cluster.scheduler_address, name, **self._options(resource))
         self._running[name] = resource, job
+        loop = self.cluster.loop.asyncio_loop  # type: ignore[union-attr]
+        self._submitting = [run_coroutine_threadsafe(job.start(), loop)]
         try:
-            self.cluster.sync(job.start)
+            self._submitting[0].result()
         except RuntimeError as error:
             reason = str(error).rpartition("stderr:")[2].strip()
             raise InputError(f"Slurm refused the {resource} job: {reason} Correct cluster.slurm.") from error
@@ -108,11 +114,11 @@ class Jobs:
         gres = [f"--gres={pool.gres}"] if isinstance(pool, GpuPool) else []
         megabytes = round(1024 * (pool.memory_gb or max(4, 2 * pool.cores)))
         return {
-            "job_name": "platescreen",
+            "job_name": self.name,
             "queue": pool.partition,
             "account": settings.account,
             "walltime": str(pool.minutes),
-            "cores": processes,
+            "cores": GPU_THREADS if isinstance(pool, GpuPool) else processes,
             "processes": processes,
             "job_cpu": pool.cores,
             "memory": f"{megabytes}MiB",
@@ -144,7 +150,7 @@ def check_slurm(settings: SlurmSettings) -> None:
         import dask_jobqueue  # noqa: F401
     except ImportError as error:
         raise InputError(
-            f"cluster.slurm needs {error.name}. In the checkout, run: pip install '.[slurm]'"
+            f"cluster.slurm needs {error.name}. Install platescreen with its `slurm` extra."
         ) from error
     # Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the run had finished.
     if signal.getsignal(signal.SIGINT) is not interrupt:

@@ -17,6 +17,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from screen.allocator import keep_freed_memory
 from screen.errors import InputError
 from screen.learning.budget import Budget
 from screen.storage import write_atomically
@@ -71,6 +72,7 @@ class Loop(ABC):
 
     def run(self, checkpoint: Path, report: Report) -> State:
         """Train, going on from `checkpoint` if it is there, and end with the best epoch's weights."""
+        keep_freed_memory(4096)
         self._resume(checkpoint)
         state, budget = self.state, self._budget
         began = monotonic() - state.seconds

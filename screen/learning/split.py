@@ -1,10 +1,15 @@
 """Choosing among images: a sample of them, or those to hold out of training."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
+
+from screen.errors import InputError
+from screen.learning.budget import Course
 
 
 class Labelled(Protocol):
@@ -42,3 +47,26 @@ def hold_out(examples: Sequence[E], share: float, seed: int) -> tuple[list[E], l
         judge += group[:count]
         learn += group[count:]
     return learn, judge
+
+
+def for_training(data: Path, examples: Sequence[E], course: Course) -> tuple[list[E], list[E]]:
+    """As `hold_out`, having checked that the `examples` from the folder `data` suit the `course`."""
+    if unknown := set(course.shares) - {example.stain for example in examples}:
+        raise InputError(f"{data}: `shares` names {min(unknown)}, which is not a folder here. Remove it.")
+    learn, judge = hold_out(examples, course.held_out, course.seed)
+    if not any(example.has_cells for example in judge):
+        raise InputError(
+            f"{data}: training needs at least two images with cells, since one is held out. Add another."
+        )
+    return learn, judge
+
+
+def odds_of(examples: Sequence[Labelled], cells: NDArray, shares: Mapping[str, float]) -> NDArray:
+    """Return each image's chance to be drawn, given how many `cells` it has and each stain's share.
+
+    Rich images are drawn more often, but not in proportion, or a few would be all that is learnt.
+    """
+    stains, odds = np.array([example.stain for example in examples]), np.sqrt(cells)
+    for stain in set(stains):
+        odds[stains == stain] *= shares.get(stain, 1.0) / odds[stains == stain].sum()
+    return odds / odds.sum()

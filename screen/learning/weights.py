@@ -1,17 +1,21 @@
 """Networks to and from model files, and the device and precision that they run in."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar
 
 import safetensors.torch
 import torch
 from torch import nn
 
-from screen.errors import InputError
+from screen.errors import InputError, RunError
 from screen.learning.model_file import CHECKSUM_KEY, METADATA_KEY, Description, ModelFile, checksum
 from screen.storage import write_atomically
 
 N = TypeVar("N", bound=nn.Module)
+_CARD = Lock()
 
 
 def save_model(network: nn.Module, spec: Description, path: Path) -> None:
@@ -52,3 +56,29 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+
+
+@contextmanager
+def computing_on(device: torch.device, half: bool = False) -> Iterator[None]:
+    """On a GPU, take the card from this process's other threads, and compute in float16 or true float32."""
+    with ExitStack() as modes:
+        if device.type == "cuda":
+            modes.enter_context(_CARD)
+            modes.enter_context(torch.autocast("cuda", torch.float16, half))
+            # By default, cuDNN's float32 has only the 10 bits of a float16's mantissa.
+            modes.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        yield
+
+
+@contextmanager
+def card_errors() -> Iterator[None]:
+    """Keep a fault of the GPU from being blamed on an image."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise RunError(
+            "The GPU has too little free memory. Lower --tile, free the card, or give --device cpu."
+        ) from error
+    except torch.AcceleratorError as error:
+        reason = str(error).partition("\n")[0]
+        raise RunError(f"The GPU failed ({reason}). Check the card, or give --device cpu.") from error

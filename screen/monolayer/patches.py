@@ -30,6 +30,11 @@ class Patch:
         return self.fields[0].origin is not None
 
     @property
+    def area(self) -> float:
+        """That of its fields, in px², with any overlap counted twice."""
+        return float(np.prod(self.boxes[:, 1] - self.boxes[:, 0], axis=1).sum())
+
+    @property
     def key(self) -> int:
         """Names the same patch at every time."""
         return self.fields[0].index

@@ -56,8 +56,7 @@ def lay_sheet(patch: Patch, tenth: np.ndarray, settings: MonolayerSettings, firs
     """`tenth` is each cell's distance to its 10th neighbour; `first` is the patch's first sheet."""
     spacing = typical_spacing(tenth)
     adaptive = settings.wound == "adaptive"
-    area = np.prod(patch.boxes[:, 1] - patch.boxes[:, 0], axis=1).sum()
-    step = max(spacing / NODES_A_SPACING, np.sqrt(area / len(tenth) / MOST_NODES_A_CELL))
+    step = max(spacing / NODES_A_SPACING, np.sqrt(patch.area / len(tenth) / MOST_NODES_A_CELL))
     grid = Grid.over(patch.boxes, step if adaptive else 1)
     nodes = grid.nodes(*patch.points.T)
     company = tenth < LONELY * spacing * np.sqrt(10 / np.pi)

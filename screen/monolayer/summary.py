@@ -9,16 +9,23 @@ import numpy as np
 from screen.monolayer.columns import SCALES
 from screen.monolayer.cooccurrence import SIDES, cooccurrence
 from screen.monolayer.density import FRONT_BINS
+from screen.monolayer.patches import Patch
 from screen.monolayer.settings import MonolayerSettings
 from screen.monolayer.statistics import correlation, describe, ratio
 from screen.monolayer.survey import Survey
 
+BARE = 0.25
+"""A patch with under this share of the tissue's density lies in the wound."""
 
-def summarise(surveys: Sequence[Survey], settings: MonolayerSettings) -> dict[str, Any]:
+
+def summarise(
+    surveys: Sequence[Survey], sparse: Sequence[Patch], settings: MonolayerSettings
+) -> dict[str, Any]:
+    """`sparse` are the well's patches that have never yet had enough cells for a survey."""
     cells = {name: np.concatenate([survey.cells[name] for survey in surveys]) for name in surveys[0].cells}
     interior = np.flatnonzero(cells["interior"])
     row = {"n_fields": sum(len(survey.patch.fields) for survey in surveys), "n_interior": len(interior)}
-    row |= _ground(surveys) | _wound(surveys) | _gradients(cells)
+    row |= _ground(surveys, sparse) | _wound(surveys) | _gradients(cells)
     if len(interior):
         row |= _topology({name: values.take(interior, axis=0) for name, values in cells.items()}, settings)
     return row
@@ -28,10 +35,14 @@ def _pooled(surveys: Sequence[Survey], region: str) -> np.ndarray:
     return sum((survey.tallies[region] for survey in surveys if region in survey.tallies), np.zeros(2))
 
 
-def _ground(surveys: Sequence[Survey]) -> dict[str, Any]:
+def _ground(surveys: Sequence[Survey], sparse: Sequence[Patch]) -> dict[str, Any]:
     well, wound, first = (_pooled(surveys, region) for region in ("well", "wound", "first_wound"))
     wound_area, imaged = sum(survey.wound_area for survey in surveys), _pooled(surveys, "imaged")[1]
     density = ratio(well[0] - wound[0], well[1] - wound_area)
+    for count, area in ((len(patch.points), patch.area) for patch in sparse):
+        if count < BARE * density * area:
+            well, first = well + np.array([count, area]), first + np.array([count, area])
+            wound_area, imaged = wound_area + area - count / density, imaged + area
     row = {
         "imaged_area": imaged,
         "well_area": well[1],
@@ -42,7 +53,7 @@ def _ground(surveys: Sequence[Survey]) -> dict[str, Any]:
         "density_in_first_wound": ratio(*first),
         "density_outside_first_wound": ratio(*(well - first)),
     }
-    if wound_area:
+    if wound[1]:
         row["n_stragglers"] = int(_pooled(surveys, "open")[0])
         for (near, far), counted in zip(pairwise(FRONT_BINS), _pooled(surveys, "from_front"), strict=True):
             # A sliver with room for a few cells gives no density worth the name.

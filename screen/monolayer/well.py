@@ -34,11 +34,15 @@ def measure_well(
     frames = sorted(frames, key=lambda frame: frame.time_h)
     _check(frames)
     anchors: dict[int, Anchor] = {}
-    rows, cells = [], [_no_cells()]
+    rows: list[Row] = []
+    cells = [_no_cells()]
     for frame in frames:
         patches = join_fields(frame.fields)
         surveys, problem = _survey_frame(frame, patches, anchors, settings)
-        rows.append(_row(frame, patches, list(surveys.values()), problem, settings))
+        sparse = [patch for patch in patches if patch.key not in anchors]
+        measures = summarise(list(surveys.values()), sparse, settings) if surveys else {}
+        scratched = any(row.get("wound_area") for row in rows)
+        rows.append(_row(frame, patches, measures, problem, scratched, settings))
         cells += [_cell_columns(frame, patch, surveys.get(patch.key)) for patch in patches]
     if len(rows) > 1:
         rows = [row | progress(rows[0], row) for row in rows]
@@ -76,21 +80,20 @@ def _survey_frame(
 def _row(
     frame: Frame,
     patches: Sequence[Patch],
-    surveys: Sequence[Survey],
+    measures: Row,
     problem: str | None,
+    scratched: bool,
     settings: MonolayerSettings,
 ) -> Row:
     row: Row = {"time_h": frame.time_h}
     if frame.problem or not patches:
         return row | {"status": problem}
-    row |= {"n_cells": sum(len(patch.points) for patch in patches)} | _image_quality(frame)
-    if surveys:
-        row |= summarise(surveys, settings)
+    row |= {"n_cells": sum(len(patch.points) for patch in patches)} | _image_quality(frame) | measures
     if row["saturated_fraction"] > settings.max_saturated:
         problem = "saturated"
     elif row["blur"] > settings.max_blur:
         problem = "out_of_focus"
-    gapless = "closed" if row.get("wound_shape") else "no_wound"
+    gapless = "closed" if scratched else "no_wound"
     return row | {"status": problem or ("ok" if row["wound_area"] else gapless)}
 
 

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image, JpegImagePlugin, PngImagePlugin
 
 from screen.errors import InputError
+from screen.plates.channels import choose_channel
 
+COLOURS = ("red", "green", "blue")
 TIFF_SUFFIXES = (".tif", ".tiff")
 # Opening by format skips Pillow's limit on pixels, which is below a whole-well mosaic. We set our own.
 PICTURES: dict[str, Callable[[Path], Image.Image]] = {
@@ -56,12 +58,16 @@ def read_shape(path: Path) -> tuple[int, int]:
         return _shape(path, file)
 
 
-def read_image(path: Path) -> NDArray:
+def read_image(path: Path, colour: str | None = None) -> NDArray:
     """Return the 2D pixels of a grey, palette or RGB image.
 
-    Colour becomes the brightest of red, green and blue, so a stain shown in one colour keeps its values.
+    Unless one `colour` is named, RGB becomes the brightest of the three, so a stain shown in one colour
+    keeps its values.
     """
-    return to_grey(path, *_stored_pixels(path))
+    pixels, palette = _stored_pixels(path)
+    if colour and pixels.ndim == 3 and pixels.shape[2] > 2:
+        pixels = pixels[..., COLOURS.index(choose_channel(str(path), COLOURS, colour))]
+    return to_grey(path, pixels, palette)
 
 
 def to_grey(path: Path, pixels: NDArray, palette: NDArray | None = None) -> NDArray:

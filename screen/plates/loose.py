@@ -45,7 +45,7 @@ def read_header(path: Path, channel: str | None) -> Header:
 def read_volume(path: Path, channel: str | None, scratch: Path | None = None) -> NDArray:
     """Return a file's plane, or its z stack. A large one is kept in the folder `scratch` while it is used."""
     if not path.is_file() or not is_stack(path):
-        return read_image(path)
+        return read_image(path, channel)
     with _opened(path, channel) as (stack, chosen), decoding(path):
         shape, first = stack.series[0].shape[2:], to_grey(path, stack.plane(0, 0, chosen, 0))
         if prod(shape) > MOST_HELD:

@@ -19,8 +19,8 @@ HOURS = {
     **dict.fromkeys(("d", "day", "days"), 24.0),
 }
 UNTIMED = (
-    "The time points are numbered, and their hours are unknown. Each is taken as one hour, so speeds are "
-    "per time point."
+    "The time points are numbered, and their hours are unknown. `time_h` counts them, and speeds and "
+    "durations are null. A manifest can give the hours."
 )
 
 

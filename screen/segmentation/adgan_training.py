@@ -48,8 +48,9 @@ class Scenery:
         shrunk = [_on_grid(example, diameter, self.side) for example in examples]
 
         def misfit(evening: float) -> float:
-            nuclei = [n for each in spread_out(shrunk, 4) for n in from_labels(_thresholded(each, evening))]
-            return abs((typical_width(nuclei) or 0) - diameter)
+            nuclei = [n for each in spread_out(shrunk, 12) for n in from_labels(_thresholded(each, evening))]
+            # An outline that holds the dim nuclei whole lies a little outside the bright ones.
+            return abs((typical_width(nuclei) or 0) - diameter - 0.5)
 
         self.evening = min(EVENINGS, key=misfit)
         self.examples = [replace(each, labels=_thresholded(each, self.evening)) for each in shrunk]
@@ -79,9 +80,11 @@ class Scenery:
         images, guides = torch.from_numpy(np.array(pairs)).split(1, dim=1)
         return to_domain(images, self.evening), guides
 
-    def packings(self, guides: Tensor, rng: Generator, side: int, overlap: float = 0.1) -> list[Packing]:
-        """Return fresh ellipsoids for each of the `guides`, as dense as its nuclei."""
-        shares = (guides > -0.25).flatten(1).float().mean(dim=1) * self.prior.growth
+    def packings(
+        self, guides: Tensor, rng: Generator, side: int, overlap: float = 0.1, crowding: float = 1.0
+    ) -> list[Packing]:
+        """Return fresh ellipsoids for each of the `guides`, `crowding` times as dense as its nuclei."""
+        shares = (guides > -0.25).flatten(1).float().mean(dim=1) * self.prior.growth * crowding
         shape = (side,) * (guides.ndim - 2)
         return [masks.draw(self.prior, shape, share, rng, overlap) for share in shares.tolist()]
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from screen.learning.grid import Grid
 from screen.learning.levels import Levels
+from screen.learning.split import odds_of
 from screen.segmentation.volume import Volume, scaled
 from screen.tiling import Region
 
@@ -97,19 +98,15 @@ class Crops:
             each.at(2.5 * diameter) if each.diameter > 4 * diameter else each for each in examples
         ]
         self.diameter, self.side = diameter, side
-        stains = np.array([each.stain for each in examples])
         volumes = [
             np.count_nonzero(each.labels > 0) / each.diameter**each.labels.ndim
             for each in self.examples
             if each.labels is not None
         ]
-        # Rich images are drawn more often, but not in proportion, or a few would be all that is learnt.
-        self._odds = np.sqrt(np.add(volumes, 10))
-        for stain in set(stains):
-            self._odds[stains == stain] *= shares.get(stain, 1.0) / self._odds[stains == stain].sum()
+        self._odds = odds_of(examples, np.add(volumes, 10), shares)
 
     def batch(self, count: int, rng: Generator) -> Batch:
-        chosen = rng.choice(len(self.examples), count, p=self._odds / self._odds.sum())
+        chosen = rng.choice(len(self.examples), count, p=self._odds)
         crops = (self._crop(self.examples[index], rng) for index in chosen)
         return Batch(*(torch.from_numpy(np.array(parts, np.float32)) for parts in zip(*crops, strict=True)))
 

@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
-from screen.errors import RunError
+from screen.allocator import keep_freed_memory
 from screen.learning.grid import Grid
 from screen.learning.levels import FLOOR, Levels
-from screen.learning.weights import choose_device, describe_device, with_weights
+from screen.learning.weights import card_errors, choose_device, computing_on, describe_device, with_weights
 from screen.segmentation.adgan import Translator, to_domain
 from screen.segmentation.compact import Compact, channels_last
 from screen.segmentation.fibres import on_fibres
@@ -19,7 +19,7 @@ from screen.segmentation.nuclei import Instances, Nucleus, lift
 from screen.segmentation.spec import SegmenterFile, SegmenterSpec
 from screen.segmentation.volume import Volume, scaled
 from screen.stopwatch import Stopwatch
-from screen.tiling import Tile, cut_tiles
+from screen.tiling import DEFAULT_TILE, Tile, cut_tiles
 
 Network = Compact | Translator
 WINDOW_VOXELS = 2**24
@@ -42,7 +42,9 @@ def _stands_out(nucleus: Nucleus, levels: Levels, grid: Grid) -> bool:
 
 
 class Segmenter:
+    @card_errors()
     def __init__(self, network: Network, spec: SegmenterSpec, device: torch.device) -> None:
+        keep_freed_memory(2000)
         self.network = network.to(device, memory_format=channels_last(spec.axes))  # type: ignore[call-overload]
         self.spec, self.device, self.stopwatch = spec, device, Stopwatch()
 
@@ -53,7 +55,7 @@ class Segmenter:
     def describe(self) -> str:
         return f"{describe_device(self.device)}, in float32"
 
-    def segment(self, volume: Volume, diameter: float, tile: int = 2560) -> list[Nucleus]:
+    def segment(self, volume: Volume, diameter: float, tile: int = DEFAULT_TILE) -> list[Nucleus]:
         """Return the nuclei, which are about `diameter` pixels wide, in the order of their corners.
 
         `tile` is in source pixels. It changes nothing that the compact network finds.
@@ -101,13 +103,11 @@ class Segmenter:
             mask[patch.core] = self._infer(pixels[patch.window])[0][patch.core_in_window]
         return mask
 
+    @card_errors()
     @torch.inference_mode()
     def _infer(self, pixels: NDArray) -> NDArray:
         padding = [n for length in pixels.shape[::-1] for n in (0, max(-length % 4, 8 - length))]
-        try:
+        with computing_on(self.device):
             images = F.pad(torch.from_numpy(pixels).to(self.device)[None, None], padding, "replicate")
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                maps = self.network(to_domain(images, self.spec.evening) if self.spec.gan else images)
-        except torch.OutOfMemoryError as error:
-            raise RunError("The GPU has too little free memory for one tile. Lower --tile.") from error
+            maps = self.network(to_domain(images, self.spec.evening) if self.spec.gan else images)
         return maps[0, :, *map(slice, pixels.shape)].cpu().numpy()

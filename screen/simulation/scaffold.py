@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from screen.ellipsoids import Packing, random_direction, random_turn
-from screen.learning.grid import Grid
+from screen.learning.random_fields import texture
 
 FIBRE, PORE = 10.0, 100.0
 STRETCH = 1.2
@@ -64,13 +64,6 @@ def grow_specimen(
     absorbed = voxel[0] * (1 / fading + 0.012 * fibres + 0.008 * (labels > 0)).astype(np.float32)
     shadow = ndimage.gaussian_filter(absorbed.cumsum(axis=0) - absorbed, (0, 3 / voxel[1], 3 / voxel[2]))
     return Specimen(photograph(stain * np.exp(-shadow), np.divide(BLUR, voxel), 80, rng), labels, fibres)
-
-
-def texture(shape: tuple[int, ...], grain: NDArray, rng: Generator) -> NDArray[np.float32]:
-    """Return noise of deviation about 1, which varies over `grain` voxels along each axis."""
-    coarse = rng.standard_normal(Grid.scaled(shape, 1 / np.maximum(2 * grain, 1)).shape, np.float32)
-    grid = Grid(coarse.shape, shape)
-    return 1.5 * grid.read(coarse, grid.whole)
 
 
 def photograph(stain: NDArray, blur: NDArray, photons: float, rng: Generator) -> NDArray[np.uint16]:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from screen.detection.detector import Detector
 from screen.detection.layout import Cells
-from screen.detection.size import announce
 from screen.detection.sizing import estimate_diameter, mean_score
-from screen.detection.spec import read_model
+from screen.detection.spec import NETWORK_DIAMETER, read_model
 from screen.errors import InputError, UnreadableImages
+from screen.learning.diameter import announce
 from screen.learning.split import spread_out
 from screen.overlay import FOUND, overlay_paths, write_overlay
 from screen.plates.images import find_images
@@ -110,7 +110,7 @@ def choose_diameters(
             size.highest,
         )
         return lambda pixels: (estimate_diameter(detector, [pixels]) or size).diameter
-    diameter = announce(size)
+    diameter = announce(size, NETWORK_DIAMETER)
     return lambda _: diameter
 
 

@@ -1,24 +1,19 @@
 """`import`, and the reading of inputs that `run` shares with it."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from math import isclose
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, overload
 
+from screen.cores import usable_cores
 from screen.errors import InputError, UnreadableImages
-from screen.plates.channels import choose_channel
 from screen.plates.exports.reading import UNKNOWN_NAME, UNMATCHED
-from screen.plates.images import check_size
 from screen.plates.importing import check_import, import_plate
 from screen.plates.inputs import Inputs, sort_inputs
 from screen.plates.plate import Plate
 from screen.plates.preview import preview
-from screen.plates.samples import clues_of
 from screen.plates.sources import Scale, SourcePlate
-from screen.plates.units import UNTIMED, voxel_size_of
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import Location, Where, listed, locate, storage_errors
@@ -26,16 +21,6 @@ from screen.storage import Location, Where, listed, locate, storage_errors
 log = logging.getLogger(__name__)
 MOST_THREADS = 16
 NOTES_LOGGED = 8
-
-
-class PlateTraits(NamedTuple):
-    """What must be known of a plate before any work."""
-
-    channel: str
-    pixel_size: float | None
-    images_a_well: int
-    voxel_size: tuple[float, ...] | None
-    """For the scaffold assay."""
 
 
 @overload
@@ -112,9 +97,7 @@ def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settin
         return []
     # Threads that write to an object store mostly wait.
     threads = (
-        min(settings.workers or os.cpu_count() or 1, MOST_THREADS)
-        if isinstance(folder, Path)
-        else MOST_THREADS
+        min(settings.workers or usable_cores(), MOST_THREADS) if isinstance(folder, Path) else MOST_THREADS
     )
     stated = Scale(settings.pixel_size, settings.voxel_size[0] if settings.voxel_size else None)
     with show_progress("Importing", sum(len(plate.present) for plate in plates)) as progress:
@@ -123,42 +106,3 @@ def import_all(plates: Sequence[SourcePlate], folder: Location, settings: Settin
             for plate in plates
             for problem in import_plate(plate, folder, stated, threads, progress.advance)
         ]
-
-
-def plate_traits(plate: Plate | SourcePlate, settings: Settings) -> PlateTraits:
-    """Choose the plate's channel, and refuse a plate that cannot be run as `settings` stand."""
-    if isinstance(plate, Plate):
-        field = plate.first_field()
-        check_size(plate.root, field.shape)
-        if field.untimed or plate.ours.get("untimed"):
-            log.warning("Plate %s: %s", plate.name, UNTIMED)
-        channels, depth, images = field.channels, field.sizes["z"], len(field.times)
-        pixel_size = settings.pixel_size or field.pixel_size
-        steps = {each.field.z_step for each in plate.fields()} if settings.assay == "scaffold" else set()
-    else:
-        channels, depth, pixel_size = plate.channels, plate.depth, settings.pixel_size or plate.pixel_size()
-        steps = {source.scale.z_step for source in plate.present}
-        images = max(Counter(well for well, *_ in {source.place[:3] for source in plate.sources}).values())
-    if depth > 1 and not settings.assay:
-        raise InputError(
-            f"Plate {plate.name} has {depth} z planes. To project them, give --assay scratch; to segment "
-            "them in 3D, --assay scaffold."
-        )
-    name = f"Plate {plate.name}"
-    voxel_size = (
-        _voxel_size(name, depth, pixel_size, steps, settings) if settings.assay == "scaffold" else None
-    )
-    return PlateTraits(
-        choose_channel(name, channels, settings.channel, clues_of(plate)), pixel_size, images, voxel_size
-    )
-
-
-def _voxel_size(
-    name: str, depth: int, pixel_size: float | None, steps: set[float | None], settings: Settings
-) -> tuple[float, ...] | None:
-    if depth == 1:
-        raise InputError(f"{name} has one z plane, and the scaffold assay needs stacks. Use `segment`.")
-    step = max(each or 0 for each in steps)
-    if not settings.voxel_size and not all(isclose(each or 0, step, rel_tol=1e-3) for each in steps):
-        raise InputError(f"{name} has stacks of different z steps. Run them apart, or give --voxel-size.")
-    return voxel_size_of(name, 3, (pixel_size, step), settings.voxel_size, None)

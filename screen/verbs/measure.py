@@ -10,14 +10,14 @@ import pandas as pd
 from distributed import Client
 
 from screen.engine.cluster import check_cluster, connect
-from screen.engine.execute import Result, Work, execute, with_stated_pixel_size
+from screen.engine.execute import Result, Work, execute
 from screen.engine.folder import RunFolder
 from screen.engine.found import Found
 from screen.engine.parts import Part, divide
 from screen.engine.scratch_rows import ScratchRows
 from screen.errors import InputError
 from screen.monolayer.frames import check_inside
-from screen.plates.manifest import read_origins, read_wells
+from screen.plates.places import read_origins, read_wells
 from screen.plates.planes import ImageRef
 from screen.plates.sources import expected
 from screen.plates.wells import well_position
@@ -50,11 +50,11 @@ def measure(
     guesses = {plate: len(each[0].images) // len(each[0].wells) for plate, each in parts.items()}
     check_platemap(settings, wells)
     with storage_errors(folder.root), folder.writing("points", wells) as (record, still_held):
-        settings = with_stated_pixel_size(settings, record)
-        record.plates, record.pixel_size = wells, settings.pixel_size
+        settings = settings.after(record.settings)
+        record.plates, record.pixel_size, record.settings = wells, settings.pixel_size, settings.recorded
         with connect(settings, client, detects=False) as pools:
             work = Work(parts.values(), guesses, ScratchRows(settings.monolayer, settings.pixel_size))
-            result = execute(work, folder, record, settings, pools, still_held)
+            result = execute(work, folder, record, pools, still_held)
         conclude(folder, settings)
     return result
 

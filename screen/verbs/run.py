@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from screen.detection.spec import read_model
 from screen.engine import sample_tasks
 from screen.engine.cluster import Pools, check_cluster, connect
 from screen.engine.detect_tasks import DetectJob
-from screen.engine.execute import Result, Work, execute, with_stated_pixel_size
+from screen.engine.execute import Result, Work, execute
 from screen.engine.folder import Record, RunFolder
 from screen.engine.measure_tasks import Measurer
 from screen.engine.parts import divide
@@ -21,14 +20,14 @@ from screen.engine.sample import Sampler
 from screen.engine.scaffold_rows import ScaffoldRows
 from screen.engine.scratch_rows import ScratchRows
 from screen.engine.segment_tasks import Job, SegmentJob
-from screen.errors import InputError
 from screen.plates.importing import check_import
 from screen.plates.plate import Plate
 from screen.segmentation.spec import read_segmenter
 from screen.settings import Settings, load_settings
 from screen.storage import Where, locate, storage_errors
 from screen.verbs.analyze import check_platemap, conclude
-from screen.verbs.importing import PlateTraits, import_all, plate_traits, read_inputs
+from screen.verbs.importing import import_all, read_inputs
+from screen.verbs.traits import PlateTraits, common_pixel_size, common_voxel_size, plate_traits
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +53,10 @@ def run(
     with storage_errors(folder.root), ExitStack() as lock:
         stored, sources = read_inputs(inputs, settings)
         wells = {p.name: list(p.wells) for p in stored} | {p.name: list(p.fields) for p in sources}
-        settings = with_stated_pixel_size(settings, folder.check_usable("images", wells, assay))
+        settings = settings.after(folder.check_usable("images", wells, assay).settings)
         traits = {plate.name: plate_traits(plate, settings) for plate in stored}
         traits |= {plate.name: plate_traits(plate, settings) for plate in sources}
-        pixel_size = settings.pixel_size or _common_pixel_size(traits)
+        pixel_size = settings.pixel_size or common_pixel_size(traits)
         job = _job(settings, traits)
         check_platemap(settings, wells)
         check_import(sources, imported)
@@ -68,10 +67,10 @@ def run(
             import_all(sources, imported, settings)
             pools = pools or _start(cluster, settings, client, job)
             plates = sorted(stored + [Plate(s.destination(imported)) for s in sources], key=lambda p: p.name)
-            record.pixel_size = pixel_size
+            record.pixel_size, record.settings = pixel_size, settings.recorded
             record.images = {p.name: str(p.root).removeprefix(f"{folder.root}/") for p in plates}
             work = _plan(plates, traits, job, record, settings, pools)
-            result = execute(work, folder, record, settings, pools, still_held)
+            result = execute(work, folder, record, pools, still_held)
         conclude(folder, settings)
     return result
 
@@ -80,14 +79,7 @@ def _job(settings: Settings, traits: dict[str, PlateTraits]) -> Job:
     how = settings.diameter, settings.tile, settings.device
     if settings.assay != "scaffold":
         return DetectJob(read_model(settings.model), *how, exact=settings.precision == "float32")
-    (first, voxel), *others = sorted((name, each.voxel_size or ()) for name, each in traits.items())
-    for name, other in others:
-        if not isclose(voxel[0], other[0], rel_tol=1e-3):
-            raise InputError(
-                f"Plates {first} and {name} differ in their z step ({voxel[0]:g} and {other[0]:g} µm). Give "
-                "--voxel-size if they are really alike, or run them apart."
-            )
-    return SegmentJob(read_segmenter(settings.model, 3), *how, (voxel[0], voxel[1], voxel[2]))
+    return SegmentJob(read_segmenter(settings.model, 3), *how, common_voxel_size(traits))
 
 
 def _start(cluster: ExitStack, settings: Settings, client: Client | None, job: Job) -> Pools:
@@ -116,22 +108,11 @@ def _plan(
         record.voxel_size = job.voxel_size
         measurer: Measurer = ScaffoldRows(settings.scaffold, job.voxel_size, job.width, settings.labels)
     else:
-        measurer = ScratchRows(settings.monolayer, record.pixel_size, job.by_texture)
+        untimed = frozenset(name for name, each in traits.items() if each.untimed)
+        measurer = ScratchRows(settings.monolayer, record.pixel_size, job.by_texture, untimed)
     return Work(
         (divide(plate.name, plate.images(record.channels[plate.name])) for plate in sampler.checked_plates()),
         {name: each.images_a_well for name, each in traits.items()},
         measurer,
         job,
     )
-
-
-def _common_pixel_size(traits: dict[str, PlateTraits]) -> float | None:
-    (first, size), *others = sorted((name, each.pixel_size) for name, each in traits.items())
-    for name, other in others:
-        if not isclose(size or 0, other or 0, rel_tol=1e-3):
-            sizes = " and ".join(f"{value:g} µm" if value else "unknown" for value in (size, other))
-            raise InputError(
-                f"Plates {first} and {name} differ in pixel size ({sizes}). Give --pixel-size if they are "
-                "really alike, or run them apart."
-            )
-    return size

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from screen.engine.folder import RunFolder
+from screen.engine.folder import Record, RunFolder
 from screen.errors import InputError, UnreadableImages
 from screen.fingerprint import fingerprint
 from screen.overlay import draw_three_planes, overlay_paths, write_picture
@@ -53,9 +53,10 @@ def segment(
     pictures, tables = overlay_paths(paths, Path(overlays)) if overlays else {}, []
     with (
         storage_errors(root),
-        folder.writing("loose images", {}),
+        folder.writing("loose images", {}) as (record, _),
         show_progress("Segmenting", len(voxels)) as progress,
     ):
+        _claim_names(list(voxels), record, folder)
         for path, (axes, voxel) in voxels.items():
             try:
                 volume = Volume(read_volume(path, settings.channel, root), voxel or (1.0,) * axes)
@@ -103,6 +104,18 @@ def _check_names(paths: Sequence[Path], root: Path) -> None:
     for path in paths:
         if path.resolve().parent == root:
             raise InputError(f"{path}: its labels could replace it. Choose another folder with -o.")
+
+
+def _claim_names(paths: Sequence[Path], record: Record, folder: RunFolder) -> None:
+    """Refuse to replace the results of another image of the same name, unless that has been moved."""
+    for path in paths:
+        earlier = Path(record.images.get(path.stem.casefold(), path))
+        if earlier.exists() and not earlier.samefile(path):
+            raise InputError(
+                f"{path}: its labels would replace those of {earlier}. Rename it, or choose another -o."
+            )
+        record.images[path.stem.casefold()] = str(path.resolve())
+    folder.save(record)
 
 
 def _read_headers(

@@ -16,15 +16,15 @@ from screen.detection.sizing import diameter_from_dots
 from screen.detection.spec import NETWORK_DIAMETER, read_model
 from screen.detection.training import Trainer
 from screen.errors import InputError
-from screen.labelled import read_labelled
 from screen.learning.model_file import Description, task_of
-from screen.learning.split import hold_out, spread_out
+from screen.learning.split import for_training, spread_out
 from screen.learning.tally import Tally
 from screen.learning.weights import choose_device
 from screen.overlay import FALSE, FOUND, MISSED, overlay_paths, write_overlay
 from screen.progress import show_progress
 from screen.settings import Settings, load_settings
 from screen.storage import storage_errors
+from screen.training_data import read_labelled
 from screen.transmitted.recognise import look_of
 from screen.verbs.detect import choose_diameters, load_detector
 from screen.verbs.train_segmenter import evaluate_segmenter, train_segmenter
@@ -78,16 +78,10 @@ def _train_detector(data: Path, out: Path, settings: Settings) -> Description:
     if recipe.network and settings.model:
         raise InputError("train.network trains from scratch, and --model fine-tunes. Give only one.")
     start, device = None if recipe.network else read_model(settings.model), choose_device(settings.device)
-    examples = _with_diameters(list(read_labelled(data, settings.columns).values()), settings)
-    learn, judge = hold_out(examples, recipe.held_out, recipe.seed)
-    if not any(len(example.points) for example in judge):
-        raise InputError(
-            f"{data}: training needs at least two images with cells, since one is held out. Add another."
-        )
-    if unknown := set(recipe.shares) - {example.stain for example in examples}:
-        raise InputError(
-            f"{data}: train.shares names {', '.join(sorted(unknown))}, which is not a folder here. Remove it."
-        )
+    examples = _with_diameters(
+        list(read_labelled(data, settings.columns, settings.channel).values()), settings
+    )
+    learn, judge = for_training(data, examples, recipe)
     if recipe.transmitted is None:
         looks = [look for example in spread_out(learn, 24) if (look := look_of(example.image, lambda: 0.5))]
         # In doubt, the user's own labels are trusted over our guess at the contrast.
@@ -151,7 +145,10 @@ def evaluate(
     settings = load_settings(config, options)
     if _segments(task or (task_of(settings.model) if settings.model else "detect")):
         return evaluate_segmenter(Path(data), Path(overlays) if overlays else None, settings)
-    detector, labelled = load_detector(settings), read_labelled(Path(data), settings.columns)
+    detector, labelled = (
+        load_detector(settings),
+        read_labelled(Path(data), settings.columns, settings.channel),
+    )
     pictures = overlay_paths(list(labelled), Path(overlays)) if overlays else {}
     diameter_of = choose_diameters(
         detector, spread_out([e.image for e in labelled.values()]), settings.diameter

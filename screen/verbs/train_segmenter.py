@@ -4,14 +4,12 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from screen.errors import InputError
-from screen.labelled import by_stain, pair_files, read_mask
-from screen.learning.split import hold_out
+from screen.learning.split import for_training
 from screen.learning.weights import choose_device
 from screen.overlay import draw_three_planes, overlay_paths, write_picture
 from screen.plates.loose import read_header, read_volume
@@ -21,15 +19,16 @@ from screen.scaffold.shapes import without_fragments
 from screen.segmentation.examples import Example
 from screen.segmentation.label_free import train_label_free
 from screen.segmentation.nuclei import from_labels, paint, typical_width
-from screen.segmentation.recipe import DIAMETER, WIDTHS, SegmenterRecipe
+from screen.segmentation.recipe import DIAMETER, WIDTHS
 from screen.segmentation.scoring import Scored, compare, summarise
 from screen.segmentation.segmenter import Segmenter
-from screen.segmentation.spec import SegmenterSpec, read_segmenter
+from screen.segmentation.spec import SegmenterFile, SegmenterSpec, read_segmenter
 from screen.segmentation.threshold import baseline, guess_width
 from screen.segmentation.training import CompactTrainer
 from screen.segmentation.volume import Volume
 from screen.settings import Settings
 from screen.storage import storage_errors
+from screen.training_data import by_stain, pair_files, read_mask
 from screen.verbs.segment import find_nuclei, load_segmenter
 
 log = logging.getLogger(__name__)
@@ -40,10 +39,6 @@ MOST_VOXELS = 2**31
 def train_segmenter(data: Path, out: Path, settings: Settings) -> SegmenterSpec:
     examples, recipe = list(_read(data, settings).values()), settings.segmenter
     device, axes = choose_device(settings.device), len(examples[0].volume.shape)
-    if unknown := set(recipe.shares) - {example.stain for example in examples}:
-        raise InputError(
-            f"{data}: segmenter.shares names {min(unknown)}, which is not a folder here. Remove it."
-        )
     with storage_errors(out), show_progress("Training", 1, unit="") as progress:
 
         def report(done: float) -> None:
@@ -59,26 +54,14 @@ def train_segmenter(data: Path, out: Path, settings: Settings) -> SegmenterSpec:
             log.info("Learning from %d images, with no labels.", len(examples))
             spec = train_label_free(examples, recipe, gan, device, out, bool(settings.diameter), report)
         else:
-            spec = CompactTrainer(
-                *_split(data, examples, recipe), recipe, *_start(settings, axes), device
-            ).fit(out, report)
+            learn, judge = for_training(data, examples, recipe)
+            log.info("Learning from the masks of %d images; %d held out.", len(learn), len(judge))
+            spec = CompactTrainer(learn, judge, recipe, *_start(settings, axes), device).fit(out, report)
     log.info("Wrote %s: %s.", out, ", ".join(f"{name} {value:.3f}" for name, value in spec.scores.items()))
     return spec
 
 
-def _split(
-    data: Path, examples: list[Example], recipe: SegmenterRecipe
-) -> tuple[list[Example], list[Example]]:
-    learn, judge = hold_out(examples, recipe.held_out, recipe.seed)
-    if not any(example.has_cells for example in judge):
-        raise InputError(
-            f"{data}: training needs at least two images with nuclei, since one is held out. Add another."
-        )
-    log.info("Learning from the masks of %d images; %d held out.", len(learn), len(judge))
-    return learn, judge
-
-
-def _start(settings: Settings, axes: int) -> tuple[SegmenterSpec, Any]:
+def _start(settings: Settings, axes: int) -> tuple[SegmenterSpec, SegmenterFile | None]:
     """Return the network to train on masks, and the model whose weights it starts from, if any."""
     recipe = settings.segmenter
     if recipe.widths or recipe.network_diameter:
@@ -95,11 +78,10 @@ def _start(settings: Settings, axes: int) -> tuple[SegmenterSpec, Any]:
     start = read_segmenter(settings.model, axes)
     if start.spec.gan:
         raise InputError(f"{start.name}: this is a GAN, which does not learn from masks. Leave out --model.")
-    credit = f"{recipe.credit} Fine-tuned from: {start.spec.credit or 'a model with no credit'}".strip()
     return start.spec.model_copy(
         update={
             "saw_labels": True,
-            "credit": credit,
+            "credit": recipe.credit_after(start.spec.credit),
             "training": {},
             "bias": SegmenterSpec.model_fields["bias"].default,
         }

@@ -185,6 +185,16 @@ def test_a_batch_gives_each_images_own_cells_and_shrinks_when_memory_runs_out(ca
         detector.find(pieces)
 
 
+def test_a_fault_of_the_card_stops_the_run_and_blames_no_image():
+    def broken(*_):
+        raise torch.AcceleratorError("CUDA error: an illegal memory access\nAdvice on debugging")
+
+    detector = Detector.load(read_model(None), "cpu", exact=True)
+    detector.network.register_forward_pre_hook(broken)
+    with pytest.raises(RunError, match=r"GPU failed \(CUDA error: an illegal memory access\)"):
+        detector.detect(field(SHAPE, 0)[0], 8)
+
+
 @pytest.mark.gpu
 def test_a_gpu_finds_the_cells_that_the_cpu_does():
     gpu, cpu = Detector.load(read_model(None), "cuda"), Detector.load(read_model(None), "cpu", exact=True)

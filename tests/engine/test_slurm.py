@@ -2,11 +2,11 @@
 
 import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -58,7 +58,7 @@ def test_a_run_on_two_gpus_survives_scancel_of_one(cluster, client, tmp_path, mo
             subprocess.run(["scancel", min(jobs(), key=int)], check=True)
 
     monkeypatch.setattr(dispatch.Dispatcher, "_launch", launch_then_cancel)
-    pools = {"gpu": {"jobs": 2}, "cpu": {"jobs": 1}}
+    pools = {"gpu": {"jobs": 2, "cores": 1}, "cpu": {"jobs": 1}}
     result = screen.run(manifest, tmp_path / "out", cluster={"slurm": cluster | pools}, device="cpu")
     assert seen["devices"] == ["", "0", "1"]
     assert all(address.startswith("tls://127.0.0.1:") for address in seen["addresses"])
@@ -94,7 +94,10 @@ def test_jobs_that_never_join_and_jobs_that_slurm_refuses_are_reported(cluster, 
         )
 
 
-def test_ctrl_c_cancels_the_jobs(cluster, tmp_path):
+def test_ctrl_c_cancels_the_jobs_even_while_sbatch_runs(cluster, tmp_path, monkeypatch):
+    (slow := tmp_path / "sbatch").write_text(f'#!/bin/sh\n{shutil.which("sbatch")} "$@"\nsleep 1.5\n')
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     held = cluster | {"cpu": {"jobs": 2, "directives": ["--hold"]}}
     (config := tmp_path / "slurm.yaml").write_text(yaml.safe_dump({"cluster": {"slurm": held}}))
     line = (
@@ -108,7 +111,6 @@ def test_ctrl_c_cancels_the_jobs(cluster, tmp_path):
     )
     with services.running(*line, "--config", config) as run:
         services.wait_until(lambda: len(jobs()) == 2, "the jobs")
-        time.sleep(1)  # Until the run has read sbatch's answer, it does not know the job.
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == 130
     assert not jobs()

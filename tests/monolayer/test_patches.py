@@ -78,6 +78,16 @@ def test_a_scratch_along_an_unknown_seam_is_found_from_its_two_fronts(rng):
     assert (well.wells[0]["wound_fraction"], well.profile["closure"]) == pytest.approx((0.4, 0.5), abs=0.02)
 
 
+@pytest.mark.parametrize("width", [600, 400], ids=["fronts in the outer fields", "no front in any"])
+def test_a_field_that_lies_within_the_wound_counts_as_wound(rng, width):
+    points, origins = scatter("even", (500, 1200), 13, rng), [(0, 0), (0, 400), (0, 800)]
+    times = [points[np.abs(points[:, 1] - 600) > each / 2] for each in (width, 200, 0)]
+    well = measure_fields(*(photograph(each, origins, (500, 400), placed=False) for each in times))
+    assert [row["status"] for row in well.wells] == ["ok", "ok", "closed"]
+    assert [row["wound_fraction"] for row in well.wells] == pytest.approx([width / 1200, 1 / 6, 0], abs=0.02)
+    assert well.wells[1]["closure"] == pytest.approx(1 - 200 / width, abs=0.03)
+
+
 def test_losing_a_wounded_field_is_not_closure(points):
     first = photograph(points, [(0, 0), (300, 0)], (300, 800), placed=False)
     profile = measure_fields(first, [first[0], Field(1, points[:0], None, (300, 800))]).profile

@@ -134,3 +134,11 @@ def test_accuracy_on_real_nuclei(shared, tmp_path, name, least):
     yardstick.write(yardstick.test_samples(shared / "data" / "nuclei" / name), tmp_path)
     screen.detect(tmp_path, tmp_path / "cells.csv")
     assert yardstick.score(tmp_path, tmp_path / "cells.csv", 4)[0] >= least
+
+
+def test_one_colour_of_a_composite_is_chosen(tmp_path):
+    (red, _), (blue, dots) = field((128, 160), 0, gap=0), field((128, 160), 1, gap=0.5)
+    tifffile.imwrite(path := tmp_path / "both.tif", np.dstack([red, 0 * red, blue]), photometric="rgb")
+    assert len(screen.detect(path, channel="Blue", diameter=8)) == pytest.approx(len(dots), rel=0.1)
+    with pytest.raises(screen.InputError, match="red, green, blue"):
+        screen.detect(path, channel="DAPI")

@@ -256,3 +256,15 @@ def test_status_knows_the_wells_during_the_import_and_a_pixel_size_is_remembered
     screen.run(manifest, out, client=client, pixel_size=1.6)
     assert screen.run(manifest, out, client=client).kept == 2
     assert set(screen.query(out, "from wells").unit) == {"µm"}
+
+
+def test_numbered_time_points_give_a_closure_and_no_speed(tmp_path, client):
+    write_screen(tmp_path / "files", wells=1).unlink()
+    pattern = r"(?P<plate>p0)_(?P<well>A01)_(?P<TIME>\d)"
+    for group, timed in (("time_h", True), ("timepoint", False)):
+        screen.run(
+            tmp_path / "files", tmp_path / group, pattern=pattern.replace("TIME", group), client=client
+        )
+        [profile] = pd.read_parquet(tmp_path / group / "profiles").itertuples()
+        assert profile.closure == pytest.approx(0.375, abs=0.1)
+        assert np.isfinite([profile.front_speed, profile.duration_h]).tolist() == [timed] * 2

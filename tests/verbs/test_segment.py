@@ -82,6 +82,17 @@ def test_voxels_are_never_assumed(tmp_path):
     assert len(screen.segment(stack, tmp_path / "out", voxel_size=(1.5, 0.5, 0.5))) == 3
 
 
+def test_a_later_image_of_the_same_name_replaces_nothing(tmp_path):
+    for seed, name in enumerate(("monday", "tuesday")):
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(tmp_path / name / "A01.tif", field((96, 96), seed, diameter=14)[0])
+    for _ in range(2):
+        first = screen.segment(tmp_path / "monday", tmp_path / "out", diameter=14)
+    with pytest.raises(screen.InputError, match=r"would replace those of .*monday"):
+        screen.segment(tmp_path / "tuesday", tmp_path / "out", diameter=14)
+    assert pd.read_parquet(tmp_path / "out/nuclei").x.tolist() == first.x.tolist() != []
+
+
 def test_bad_input_loses_nothing(tmp_path):
     (tmp_path / "other").mkdir()
     stack, out = write_spheres(tmp_path / "s.tif"), tmp_path / "out"

@@ -1,12 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
-from plates import monolayer
+from plates import field, monolayer
 
 import screen
-from screen.labelled import read_labelled
 from screen.simulation.render import render
+from screen.training_data import read_labelled
 
 SHAPE = (150, 230)
 
@@ -112,3 +113,15 @@ def test_bad_labels_are_named(tmp_path, spoil, message):
     with pytest.raises(screen.InputError, match=message):
         screen.train(tmp_path, tmp_path / "m", diameter=8)
     assert not (tmp_path / "m").exists()
+
+
+def test_evaluate_reads_the_named_channel(tmp_path):
+    (image, dots), other = field((128, 160), 0), field((128, 160), 1)[0]
+    for kind in ("images", "dots"):
+        (tmp_path / kind).mkdir()
+    tifffile.imwrite(
+        tmp_path / "images/a.tif", np.array([other, image]), imagej=True, metadata={"axes": "CYX"}
+    )
+    pd.DataFrame(dots, columns=["y", "x"]).to_csv(tmp_path / "dots/a.csv", index=False)
+    wrong, right = (screen.evaluate(tmp_path, channel=name, diameter=8).f1[0] for name in "12")
+    assert wrong < 0.7 < 0.95 < right

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from screen.errors import InputError
-from screen.plates.manifest import PLACE_SYNONYMS
+from screen.plates.places import PLACE_SYNONYMS
 from screen.sheets.headers import Wanted, plain
 
 RIVALS = ("gene", "drug", "compound", "treatment")

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from screen.plates.manifest import read_wells
+from screen.plates.places import read_wells
 from screen.plates.platemap.columns import SYNONYMS, check_perturbation, unit_in, wanted_columns
 from screen.plates.platemap.grids import Grid, corners, find_grids
 from screen.sheets import Sheet, read_sheet

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from screen.errors import InputError
-from screen.plates.manifest import read_wells
+from screen.plates.places import read_wells
 from screen.plates.platemap import values
 from screen.plates.platemap.parts import Part, part_of, read_parts
 from screen.plates.settings import Controls

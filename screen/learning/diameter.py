@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from screen.detection.spec import NETWORK_DIAMETER
-
 log = logging.getLogger(__name__)
 ENOUGH_IMAGES, ENOUGH_CELLS, MOST_IMAGES = 6, 1500, 32
 """Sampling stops with enough images that show cells and enough cells, or with the most such images."""
@@ -45,7 +43,7 @@ def combine(estimates: Iterable[tuple[float, float] | None]) -> Size | None:
     return Size(round(float(diameter), 1), len(found), float(sure.min()), float(sure.max()))
 
 
-def announce(size: Size | None, otherwise: float = NETWORK_DIAMETER) -> float | None:
+def announce(size: Size | None, otherwise: float) -> float | None:
     """Say what was found, and return the diameter."""
     if size:
         log.info(

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from screen.detection.examples import Example
 from screen.errors import InputError
 from screen.monolayer.frames import check_inside
-from screen.plates.images import list_images, read_image, read_labels
-from screen.plates.loose import read_volume
+from screen.plates.images import list_images, read_labels
+from screen.plates.loose import read_loose, read_volume
 from screen.sheets import POINT_SYNONYMS, read_sheet
 
 DOT_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")
 """Fiji's `.xls` is tab-separated text."""
 
 
-def read_labelled(folder: Path, renamed: Mapping[str, str] | None = None) -> dict[Path, Example]:
+def read_labelled(
+    folder: Path, renamed: Mapping[str, str] | None = None, channel: str | None = None
+) -> dict[Path, Example]:
     """Return each image's example for a detector."""
     examples = {}
     for stain, own in by_stain(folder).items():
@@ -28,7 +30,7 @@ def read_labelled(folder: Path, renamed: Mapping[str, str] | None = None) -> dic
             )
         for path, labels in pair_files(own, "masks" if masked else "dots").items():
             assert labels
-            image = read_image(path)
+            image = read_loose(path, channel)
             examples[path] = (
                 Example.from_mask(path.stem, image, read_mask(labels, image.shape), stain)
                 if masked
