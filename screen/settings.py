@@ -47,7 +47,7 @@ class Settings(Computing):
     labels: Literal["tiff", "zarr"] = "tiff"
     """The format of images of labels."""
     tile: int = Field(DEFAULT_TILE, ge=32)
-    """The side, in source pixels, of the pieces that an image is cut into. Only a GAN's result depends on it."""
+    """The side, in source pixels, of the pieces that an image is cut into. Only a GAN's result changes."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` runs the network in float16 on a GPU, and in int8 on an x86 CPU."""
     columns: dict[str, str] = Field(default_factory=dict)

@@ -88,7 +88,9 @@ class Int8Compact:
 
     def __call__(self, images: Tensor) -> Tensor:
         down, skip, *coarser, narrow, merge, last = self.layers
-        maps = F.conv2d(self.network.evened(images), *self.stem).clamp_(0, 255).to(torch.uint8)  # type: ignore[call-overload]
+        maps = F.conv2d(self.network.evened(images), *self.stem).clamp_(0, 255)  # type: ignore[call-overload]
+        # torch vectorises these two conversions, and not the direct one.
+        maps = maps.to(torch.int16).to(torch.uint8)
         maps = fine = skip.relu(down.relu(maps))
         for layer in coarser:
             maps = layer.relu(maps)

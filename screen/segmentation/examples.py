@@ -32,6 +32,8 @@ class Example:
     stain: str = ""
     """Its set. Batches are balanced among the sets."""
     given_levels: Levels | None = None
+    parted: bool = True
+    """Whether the labels tell touching nuclei apart."""
 
     @cached_property
     def levels(self) -> Levels:
@@ -140,7 +142,7 @@ class Crops:
 
         inside, labels, counted = map(posed, (*parts, parts[1] >= 0))
         image = posed(image, "edge")
-        voting = labels > 0
+        voting = (labels > 0) & example.parted
         return image[None], inside[None], _offsets(labels) / self.diameter, counted[None], voting[None]
 
 

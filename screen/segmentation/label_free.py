@@ -85,9 +85,9 @@ def fit_bias(student: Segmenter, examples: Sequence[Example]) -> float:
     for bias in BIASES:
         trial = Segmenter(student.network, student.spec.model_copy(update={"bias": bias}), student.device)
         widths = (
-            (typical_width(sample(trial, e.volume, e.diameter)), e.diameter) for e in spread_out(examples, 8)
+            (typical_width(sample(trial, e.volume, e.diameter)), e.diameter) for e in spread_out(examples, 16)
         )
-        ratios.append(np.mean([found / known for found, known in widths if found] or [1.0]))
+        ratios.append(np.median([found / known for found, known in widths if found] or [1.0]))
     return round(float(np.interp(1, np.maximum.accumulate(ratios), BIASES)), 2)
 
 

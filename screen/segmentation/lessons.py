@@ -1,4 +1,4 @@
-"""What the compact segmenter is distilled from: masks as the GAN renders them, fibres, and bare noise."""
+"""What the compact segmenter is distilled from: masks as the GAN renders them, real images, and bare noise."""
 
 from dataclasses import replace
 
@@ -27,13 +27,13 @@ LEAST_FIBRE = 0.005
 SQUEEZED = 0.2
 """How far the nuclei of rendered pairs may be pressed into each other."""
 JUDGED_PAIRS = 12
-SHARES = {"rendered": 0.8, "fibres": 0.1, "real fibres": 0.3, "empty": 0.06}
+SHARES = {"rendered": 0.8, "real": 0.3, "fibres": 0.1, "real fibres": 0.3, "empty": 0.06}
 
 
 def lessons(gan: Segmenter, scenery: Scenery, pairs: int) -> tuple[list[Example], list[Example]]:
     """Return examples to learn from, with this many rendered `pairs`, and some more pairs to judge on.
 
-    No rendering of a mask shows a fibre, so some are laid in, and those in the real stacks are shown too.
+    No rendering of a mask shows a fibre, so some are laid in.
     """
     rng, diameter, axes = np.random.default_rng(0), gan.spec.diameter, gan.spec.axes
     noise, side = _Noise(scenery), round_up(CROP[axes] * 5 // 4, 4)
@@ -51,11 +51,22 @@ def lessons(gan: Segmenter, scenery: Scenery, pairs: int) -> tuple[list[Example]
         rendered.append(example(pixels, packing.labels, "rendered", n % 2 == 1))
     nothing, ground = np.zeros_like(packing.labels), np.full(pixels.shape, noise.levels[0])
     bare = [example(ground, nothing, "fibres", True) for _ in range(len(rendered) // 3)]
-    for each in scenery.examples if axes == 3 else ():
-        if (found := bare_fibres(np.asarray(each.volume.voxels), diameter)).mean() > LEAST_FIBRE:
-            bare.append(replace(each, labels=found.astype(np.int32) - 1, stain="real fibres"))
+    real = [_real(gan, each) for each in scenery.examples]
     empty = [replace(example(ground, nothing, "empty", False), given_levels=None) for _ in range(4)]
-    return rendered[JUDGED_PAIRS:] + bare + empty, rendered[:JUDGED_PAIRS]
+    return rendered[JUDGED_PAIRS:] + real + bare + empty, rendered[:JUDGED_PAIRS]
+
+
+def _real(gan: Segmenter, example: Example) -> Example:
+    """Return a real image with what is known of it: its fibres, or if it has none, the GAN's foreground.
+
+    No rendering has the haze between real nuclei. The GAN does not part nuclei well, so they cast no votes.
+    """
+    pixels = np.asarray(example.volume.voxels)
+    if pixels.ndim == 3 and (fibres := bare_fibres(pixels, example.diameter)).mean() > LEAST_FIBRE:
+        return replace(example, labels=fibres.astype(np.int32) - 1, stain="real fibres")
+    return replace(
+        example, labels=(gan.instances(pixels).sureness > 0).astype(np.int32), stain="real", parted=False
+    )
 
 
 @torch.no_grad()

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
+from distributed import Client, fire_and_forget
 
 from screen.detection.spec import read_model
 from screen.engine import sample_tasks
@@ -30,6 +30,7 @@ from screen.verbs.importing import import_all, read_inputs
 from screen.verbs.traits import PlateTraits, common_pixel_size, common_voxel_size, plate_traits
 
 log = logging.getLogger(__name__)
+MOST_PROBES = 64
 
 
 def run(
@@ -83,9 +84,11 @@ def _job(settings: Settings, traits: dict[str, PlateTraits]) -> Job:
 
 
 def _start(cluster: ExitStack, settings: Settings, client: Client | None, job: Job) -> Pools:
-    """Connect, and have a worker load the model."""
+    """Connect, and have the workers load the model, all at once. Only the first is waited for."""
     pools = cluster.enter_context(connect(settings, client))
-    device, model = pools.result(pools.ask(sample_tasks.probe, job)), settings.model or "the shipped model"
+    probes = [pools.ask(sample_tasks.probe, job) for _ in range(min(pools.detecting_threads, MOST_PROBES))]
+    fire_and_forget(probes)
+    device, model = pools.result(probes[0]), settings.model or "the shipped model"
     log.info("Detecting with %s on %s, using %s.", model, device, pools.describe())
     return pools
 
