@@ -36,7 +36,7 @@ from screen.settings import Settings
 from screen.simulation.scaffold import CELL_TYPES, grow_specimen
 from screen.verbs.segment import find_nuclei
 
-GAN_STEPS, DISTIL_STEPS = {2: 1200, 3: 1600}, {2: 1440, 3: 3600}
+GAN_STEPS, DISTIL_STEPS = {2: 1200, 3: 2400}, {2: 2000, 3: 8000}
 VOXEL = (1.3, 0.83, 0.83)
 SPEED_TARGET = 20
 

@@ -4,7 +4,7 @@
     python recipes/shipped_segmenters.py DATA flat screen/segmentation/flat.safetensors
 
 DATA holds `volumes/bbbc050-train`, and `nuclei/dsb2018` and `nuclei/kromp2020` with their `splits.csv`.
-No test image is read. docs/scaffolds.md describes the data and the result.
+No test image is read. docs/segmenters.md describes the data and the result.
 """
 
 import argparse
@@ -50,7 +50,7 @@ RECIPES = {
         "K. Lopuhin) and by Kromp et al., Sci Data 2020 (S-BSST265). The other images are simulated.",
     ),
 }
-BIAS = {2: 0.25, 3: 0.48}
+BIAS = {2: 0.25, 3: 0.3}
 """For stacks, it is what gives simulated spheres their true volume."""
 JUDGED_EMBRYOS = ("Emb03", "Emb09")
 

@@ -32,8 +32,8 @@ class Example:
     stain: str = ""
     """Its set. Batches are balanced among the sets."""
     given_levels: Levels | None = None
-    parted: bool = True
-    """Whether the labels tell touching nuclei apart."""
+    clumped: int = 0
+    """The label, if any, that is shared by all the nuclei which have not been told apart."""
 
     @cached_property
     def levels(self) -> Levels:
@@ -142,7 +142,7 @@ class Crops:
 
         inside, labels, counted = map(posed, (*parts, parts[1] >= 0))
         image = posed(image, "edge")
-        voting = (labels > 0) & example.parted
+        voting = (labels > 0) & (labels != example.clumped)
         return image[None], inside[None], _offsets(labels) / self.diameter, counted[None], voting[None]
 
 

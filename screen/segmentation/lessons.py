@@ -18,6 +18,8 @@ from screen.segmentation.adgan import MASK, from_domain
 from screen.segmentation.adgan_training import Scenery
 from screen.segmentation.examples import Example
 from screen.segmentation.fibres import bare_fibres
+from screen.segmentation.instances import by_distance
+from screen.segmentation.nuclei import Nucleus, from_labels
 from screen.segmentation.recipe import CROP
 from screen.segmentation.segmenter import Segmenter
 from screen.segmentation.volume import Volume
@@ -26,8 +28,10 @@ from screen.tiling import round_up
 LEAST_FIBRE = 0.005
 SQUEEZED = 0.2
 """How far the nuclei of rendered pairs may be pressed into each other."""
+SINGLE = 0.6, 1.3
+"""The widths, as shares of the usual one, at which an object with no waist is taken for one nucleus."""
 JUDGED_PAIRS = 12
-SHARES = {"rendered": 0.8, "real": 0.3, "fibres": 0.1, "real fibres": 0.3, "empty": 0.06}
+SHARES = {"rendered": 0.8, "real": 0.5, "fibres": 0.1, "real fibres": 0.3, "empty": 0.06}
 
 
 def lessons(gan: Segmenter, scenery: Scenery, pairs: int) -> tuple[list[Example], list[Example]]:
@@ -59,14 +63,21 @@ def lessons(gan: Segmenter, scenery: Scenery, pairs: int) -> tuple[list[Example]
 def _real(gan: Segmenter, example: Example) -> Example:
     """Return a real image with what is known of it: its fibres, or if it has none, the GAN's foreground.
 
-    No rendering has the haze between real nuclei. The GAN does not part nuclei well, so they cast no votes.
+    No rendering has the haze between real nuclei. The GAN does not part nuclei well, so clumps cast no votes.
     """
     pixels = np.asarray(example.volume.voxels)
     if pixels.ndim == 3 and (fibres := bare_fibres(pixels, example.diameter)).mean() > LEAST_FIBRE:
         return replace(example, labels=fibres.astype(np.int32) - 1, stain="real fibres")
-    return replace(
-        example, labels=(gan.instances(pixels).sureness > 0).astype(np.int32), stain="real", parted=False
-    )
+    labels, _ = ndimage.label(gan.instances(pixels).sureness > 0)
+    clumps = [n for n, each in enumerate(from_labels(labels), 1) if not _is_single(each, example.diameter)]
+    labels = np.where(np.isin(labels, clumps), 1, labels + (labels > 0))
+    return replace(example, labels=labels, stain="real", clumped=1)
+
+
+def _is_single(nucleus: Nucleus, diameter: float) -> bool:
+    if not SINGLE[0] < nucleus.width / diameter < SINGLE[1]:
+        return False
+    return len(by_distance(np.pad(nucleus.mask, 1) - 0.5, diameter).centres) == 1
 
 
 @torch.no_grad()
