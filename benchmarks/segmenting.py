@@ -38,6 +38,7 @@ from screen.verbs.segment import find_nuclei
 
 GAN_STEPS, DISTIL_STEPS = {2: 1200, 3: 2400}, {2: 2000, 3: 8000}
 VOXEL = (1.3, 0.83, 0.83)
+TRAINING_COUNTS = 120, 300, 200, 120
 SPEED_TARGET = 20
 
 
@@ -149,7 +150,10 @@ def _scaffold_examples(grown):
 
 def scaffolds(options):
     """Simulated scaffolds. The label-free model learns from other specimens, of the first cell type alone."""
-    learnt, found = label_free(options, "scaffolds", _scaffold_examples(specimens("epithelial", 0))), []
+    learnt, found = (
+        label_free(options, "scaffolds", _scaffold_examples(specimens("epithelial", 0, TRAINING_COUNTS))),
+        [],
+    )
     for kind in CELL_TYPES:
         grown, methods = (
             specimens(kind, 1),
@@ -175,7 +179,9 @@ def scaffolds(options):
 
 def seams(options):
     """Labels in tiles of 64 px against those of the whole stack, and the nuclei found in bare noise."""
-    learn, [stack] = (_scaffold_examples(specimens("epithelial", *how)) for how in ((0,), (1, [200])))
+    learn, [stack] = (
+        _scaffold_examples(specimens("epithelial", *how)) for how in ((0, TRAINING_COUNTS), (1, [200]))
+    )
     noise, found = Volume(np.random.default_rng(0).normal(100, 5, (40, 128, 128)), VOXEL), []
     for name, distil in (("GAN", False), ("distilled", True)):
         segmenter = label_free(options, "scaffolds", learn, distil=distil)

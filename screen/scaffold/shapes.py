@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from screen.segmentation.nuclei import Nucleus
 
 Columns = dict[str, NDArray]
+SMALL, DIM = 0.4, 0.7
+"""Shares of the median volume and brightness. In a stack, what is under both is haze or a piece of fibre."""
 
 
 def equivalent_diameter(volume: NDArray | float, axes: int) -> NDArray:
@@ -17,9 +19,16 @@ def equivalent_diameter(volume: NDArray | float, axes: int) -> NDArray:
 
 
 def without_fragments(nuclei: Sequence[Nucleus], spacing: Sequence[float], least_px: float) -> list[Nucleus]:
-    """Leave out the objects whose equivalent diameter is under `least_px` pixels."""
+    """Leave out an image's objects that are under `least_px` across, or both small and dim among them."""
     volumes = np.array([nucleus.size for nucleus in nuclei]) * prod(spacing)
     kept = equivalent_diameter(volumes, len(spacing)) >= least_px * spacing[-1]
+    if len(spacing) == 3 and kept.any():
+        brightness = np.array([nucleus.intensity for nucleus in nuclei])
+        small, dim = (
+            volumes < SMALL * np.median(volumes[kept]),
+            brightness < DIM * np.median(brightness[kept]),
+        )
+        kept &= ~(small & dim)
     return [nucleus for nucleus, keep in zip(nuclei, kept, strict=True) if keep]
 
 

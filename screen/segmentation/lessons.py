@@ -1,4 +1,4 @@
-"""What the compact segmenter is distilled from: masks as the GAN renders them, real images, and bare noise."""
+"""What the compact segmenter is distilled from: the GAN's rendered masks, real images, and bare noise."""
 
 from dataclasses import replace
 

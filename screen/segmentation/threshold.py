@@ -35,6 +35,7 @@ def baseline(volume: Volume, diameter: float) -> list[Nucleus]:
     width = min(diameter, BASELINE_DIAMETER[len(volume.shape)])
     grid = volume.grid(diameter, width)
     found = by_threshold(pixels := grid.read(volume.voxels, grid.whole), width)
+    pixels -= volume.levels(diameter).background
     return list(lift(found, range(len(found.centres)), pixels, grid, grid.whole))
 
 

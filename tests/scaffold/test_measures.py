@@ -8,7 +8,7 @@ from screen.ellipsoids import Packing, random_turn
 from screen.scaffold.settings import ScaffoldSettings
 from screen.scaffold.shapes import measure_nuclei, nearest, without_fragments
 from screen.scaffold.specimen import Stack, measure_specimen
-from screen.segmentation.nuclei import from_labels
+from screen.segmentation.nuclei import Nucleus, from_labels
 
 SETTINGS = ScaffoldSettings()
 
@@ -123,3 +123,11 @@ def test_conditions_are_compared_with_their_own_first_day():
     assert table.mean_high[0] == pytest.approx(110 + 12.706 * 10, abs=0.01)
     assert table.fold_low.isna().all()
     assert len(warnings) == 3
+
+
+def test_only_what_is_both_small_and_dim_is_a_fragment():
+    def cube(side, brightness):
+        return Nucleus.of(np.ones((side,) * 3, bool), (0, 0, 0), brightness)
+
+    nuclei = [*[cube(9, 100)] * 3, cube(9, 30), cube(5, 150)]
+    assert without_fragments([*nuclei, cube(5, 50), cube(2, 100)], (1, 1, 1), 4) == nuclei
