@@ -37,7 +37,9 @@ class Request(BaseModel):
 class Record(BaseModel):
     request: Request = Request()
     made_from: str | None = None
-    """A fingerprint of the request and the files that it names. None while there are no results."""
+    """A fingerprint of the request and the measurements. None while there are no results."""
+    stamps: dict[str, str] = {}
+    """The size and time of each file that the request names."""
     findings: dict[str, Any] = {}
 
 

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 from screen.analysis import store
 from screen.analysis.settings import AnalysisSettings
 from screen.analysis.store import Request
-from screen.engine.folder import Record, RunFolder
+from screen.engine.folder import RECORD, Record, RunFolder
 from screen.engine.lock import locked
 from screen.errors import InputError
 from screen.fingerprint import fingerprint
 from screen.settings import Settings, load_settings
-from screen.storage import Location, Where, list_stamps, locate, stamp, storage_errors
+from screen.storage import Location, Where, locate, stamp, storage_errors
 
 if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
-VERSION = 2
+VERSION = 1
 """Of the method. Raising it makes every folder's analysis out of date."""
 
 
@@ -100,8 +100,14 @@ def conclude(folder: RunFolder, settings: Settings) -> None:
 
 
 def is_current(folder: RunFolder, stored: store.Record) -> bool:
-    """Say whether the stored results are those of the folder's tables and the request's files as they are."""
-    return stored.made_from is not None and stored.made_from == _made_from(folder, stored.request)
+    """Say whether the stored results are those of the folder's tables and the request's files as they are.
+
+    A file that is gone has not changed, so a folder that was copied elsewhere keeps its results.
+    """
+    if stored.made_from is None:
+        return False
+    unchanged = _stamps(stored.request).items() <= stored.stamps.items()
+    return unchanged and stored.made_from == _made_from(folder, stored.request)
 
 
 def refresh(folder: RunFolder, request: Request) -> Outcome:
@@ -134,10 +140,15 @@ def _request(settings: Settings, earlier: Request) -> Request:
 
 
 def _made_from(folder: RunFolder, request: Request) -> str:
-    files = [Path(name) for name in (request.table, request.platemap) if name]
-    stamps = [stamp(path.stat()) if path.exists() else None for path in files]
-    parts = list_stamps(request.run_folder(folder.root) / "wells")
-    return fingerprint(VERSION, request.model_dump(mode="json"), stamps, parts)
+    run = RunFolder(request.run_folder(folder.root))
+    receipts = run.receipts() if not request.table and (run.root / RECORD).exists() else {}
+    parts = [(name, each.method, each.inputs, each.failures) for name, each in receipts.items()]
+    return fingerprint(VERSION, request.model_dump(mode="json"), parts)
+
+
+def _stamps(request: Request) -> dict[str, str]:
+    files = (Path(name) for name in (request.table, request.platemap) if name)
+    return {str(path): stamp(path.stat()) for path in files if path.exists()}
 
 
 def _in_new_folder(folder: RunFolder, request: Request) -> Outcome:
@@ -158,7 +169,8 @@ def _analyse(folder: RunFolder, request: Request) -> tuple[dict[str, "pd.DataFra
     from screen.analysis.sources import read_inputs, read_specimens
 
     # Taken first, so that a file saved meanwhile leaves the results out of date.
-    made_from, run = _made_from(folder, request), RunFolder(request.run_folder(folder.root))
+    made_from, stamps = _made_from(folder, request), _stamps(request)
+    run = RunFolder(request.run_folder(folder.root))
     record = Record() if request.table else run.record()
     if record.source == "loose images":
         raise InputError(
@@ -170,7 +182,7 @@ def _analyse(folder: RunFolder, request: Request) -> tuple[dict[str, "pd.DataFra
     else:
         tables, found = analyse(*read_inputs(request, run.root, record.plates), request.analysis)
         findings = found.model_dump()
-    return tables, store.Record(request=request, made_from=made_from, findings=findings)
+    return tables, store.Record(request=request, made_from=made_from, stamps=stamps, findings=findings)
 
 
 def _store(folder: RunFolder, tables: dict[str, "pd.DataFrame"], record: store.Record) -> Outcome:

@@ -52,7 +52,7 @@ def scaffolds():
     screen.run(manifest, "kept/scaffold", assay="scaffold", platemap="stacks/platemap.csv", workers=1)
     shutil.copy(sorted(Path("stacks/images").iterdir())[-1], "kept/stack.tif")
     screen.segment("kept/stack.tif", "kept/loose")
-    recipe = {"steps": 200, "epochs": 1, "widths": (4, 8)}
+    recipe = {"steps": 500, "epochs": 1, "widths": (8, 8)}
     screen.train("stacks", "kept/segmenter.safetensors", task="segment", segmenter=recipe)
     shutil.rmtree("stacks/masks")
     recipe = {"steps": 200, "epochs": 1, "distil": False, "gan": {"network": {"width": 4, "crop": 16}}}
@@ -85,7 +85,9 @@ if __name__ == "__main__":
         os.chdir(folder)
         scratch_screen(np.random.default_rng(0))
         scaffolds()
-        Path("kept/expected.json").write_text(json.dumps(observe(Path("kept"), Path())))
+        seen = observe(Path("kept"), Path())
+        assert all(seen[name] for name in ("cells", "segmenter", "gan")), "a model finds nothing to compare"
+        Path("kept/expected.json").write_text(json.dumps(seen))
         for report in Path("kept").glob("*/report.html"):
             report.unlink()
         shutil.make_archive(str(archive), "zip", "kept")
