@@ -18,7 +18,9 @@ import screen
 
 def size_job(options):
     out, began = options.out.resolve() / "run", time.perf_counter()
-    result = screen.run(options.inputs, out, config=options.config, scheduler=options.scheduler)
+    result = screen.run(
+        options.inputs, out, config=options.config, scheduler=options.scheduler, pattern=options.pattern
+    )
     images, whole = result.images, time.perf_counter() - began
     stages, scale = stage_seconds(out, images), options.images / images
     written = sum(path.stat().st_size for path in out.rglob("*.parquet"))
@@ -44,6 +46,7 @@ def main():
     parser.add_argument("--images", type=int, required=True, help="how many the whole screen has")
     parser.add_argument("-o", "--out", type=Path, required=True, help="a new folder")
     parser.add_argument("--config", metavar="F")
+    parser.add_argument("--pattern", metavar="REGEX")
     parser.add_argument("--scheduler", metavar="ADDRESS")
     options = parser.parse_args()
     if options.out.exists():
@@ -59,10 +62,14 @@ def main():
     )
     print(
         f"Import, start-up and analysis took {figures['other_s']:.0f} s more, and are not projected.",
-        "{images:,} such images would take {minutes:.1f} minutes on these workers ({worker_hours:.2f} hours "
-        "of one), and give {tables_gb:.1f} GB of tables.".format(**figures["projected"]),
+        "{images:,} such images would take {minutes:.1f} minutes on these workers, keep them busy for "
+        "{worker_hours:.2f} hours in all, and give {tables_gb:.1f} GB of tables.".format(
+            **figures["projected"]
+        ),
         sep="\n",
     )
+    if figures["images"] < 30 * figures["images_a_second"]:
+        print("The work took under 30 s, so waiting for workers inflates the projection. Give more images.")
 
 
 if __name__ == "__main__":

@@ -36,9 +36,9 @@ from screen.simulation.scaffold import CELL_TYPES, grow_specimen, photograph
 Split = tuple[list[Example], list[Example]]
 RECIPES = {
     "stacks": SegmenterRecipe(
-        steps=24000,
-        epochs=6,
-        shares={"embryos": 0.38, "scaffolds": 0.3, "ellipsoids": 0.25, "empty": 0.07},
+        steps=15000,
+        epochs=3,
+        shares={"embryos": 0.35, "scaffolds": 0.26, "ellipsoids": 0.2, "flattened": 0.13, "empty": 0.06},
         credit="Embryos labelled by Tokuoka et al., npj Syst Biol Appl 2020 (BBBC050, CC BY 3.0). "
         "The other stacks are simulated.",
     ),
@@ -66,14 +66,21 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def ellipsoids(name: str, axes: int, rng: Generator) -> Example:
-    """Nuclei from sparse to packed, sharp to blurred and clean to noisy, some with nucleoli."""
+def ellipsoids(name: str, axes: int, rng: Generator, flatness: float = 1) -> Example:
+    """Nuclei from sparse to packed, sharp to blurred and clean to noisy, some with nucleoli.
+
+    `flatness` is their thickness over their width. That of a cell that has spread on a surface is low.
+    """
     width, step = rng.uniform(9, 20), log_uniform(rng, 1, 4.5)
-    spacing = (min(step, width / 3.5), 1.0, 1.0)[-axes:]
-    shape = tuple(int((5.5 if axes == 3 else 9) * width / each) for each in spacing)
+    spacing = (min(step, flatness * width / 3.5), 1.0, 1.0)[-axes:]
+    depth = 5.5 if flatness == 1 else flatness * rng.uniform(2, 8)
+    sides = np.multiply((depth, 5.5, 5.5) if axes == 3 else (9, 9), width)
+    shape = tuple(int(length / each) for length, each in zip(sides, spacing, strict=True))
     packing, stretch = Packing(shape, spacing, rng.uniform(0.02, 0.2)), rng.choice((1, rng.uniform(0.7, 1.6)))
+    if flatness < 1:
+        stretch = flatness
     elongation, spread, clustering = rng.choice((0, 0.15, 0.3)), rng.uniform(0, 0.22), rng.uniform(0, 0.9)
-    for _ in range(int(log_uniform(rng, 4, 500))):
+    for _ in range(int(log_uniform(rng, 4, 500) * flatness**2 + (flatness < 1))):
         semi_axes = random_turn(axes, rng) * rng.lognormal(0, elongation, axes).clip(0.6, 1.7)
         semi_axes *= width / 2 * rng.lognormal(0, spread)
         semi_axes[0] *= stretch
@@ -94,8 +101,11 @@ def ellipsoids(name: str, axes: int, rng: Generator) -> Example:
         halo = ndimage.gaussian_filter(stain, np.divide(0.4 * width, spacing))
         stain += rng.uniform(0, 0.8) * halo + rng.uniform(0, 0.3) * np.exp(0.4 * field(rng.uniform(0.4, 2)))
     blur = rng.choice((0, 0.03, 0.05, 0.08)) * width * np.array([rng.uniform(1, 3), 1, 1][-axes:]) / spacing
+    blur[0] *= flatness**0.5
     image = photograph(stain / max(1, stain.max() / 3), blur, log_uniform(rng, 3, 3000), rng)
-    return example(name, image, packing.labels, spacing, "ellipsoids", width)
+    return example(
+        name, image, packing.labels, spacing, "ellipsoids" if flatness == 1 else "flattened", width
+    )
 
 
 def empty(name: str, axes: int, rng: Generator) -> Example:
@@ -127,6 +137,7 @@ def stacks(data: Path, rng: Generator) -> Split:
         for p in sorted((data / "volumes" / "bbbc050-train" / "images").glob("*.tif"))
     ]
     simulated = [scaffold(f"{n}", rng) for n in range(70)] + [ellipsoids(f"{n}", 3, rng) for n in range(180)]
+    simulated += [ellipsoids(f"{n}", 3, rng, log_uniform(rng, 0.2, 0.6)) for n in range(160)]
     learn, judge = hold_out(simulated, 0.06, seed=0)
     for each in embryos:
         (judge if each.name.startswith(JUDGED_EMBRYOS) else learn).append(each)

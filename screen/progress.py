@@ -14,7 +14,7 @@ LOG_EVERY_SECONDS = 15
 class Progress:
     def __init__(self, label: str, total: float, unit: str) -> None:
         self.label, self.total, self.unit = label, total, unit
-        self.done = self._skipped = 0.0
+        self.done = self.skipped = 0.0
         self._began = self._logged = monotonic()
 
     def advance(self, count: float = 1) -> None:
@@ -25,11 +25,11 @@ class Progress:
 
     def skip(self, count: float) -> None:
         """Count work that was already done, and so says nothing of the rate."""
-        self._skipped += count
+        self.skipped += count
         self.advance(count)
 
     def __str__(self) -> str:
-        rate = (self.done - self._skipped) / max(monotonic() - self._began, 1e-6)
+        rate = (self.done - self.skipped) / max(monotonic() - self._began, 1e-6)
         left = timedelta(seconds=round(max(self.total - self.done, 0) / rate)) if rate else "unknown time"
         if not self.unit:
             return f"{self.label}: {self.done / self.total:.0%}, {left} left"
@@ -54,4 +54,5 @@ def show_progress(label: str, total: float, unit: str = "images") -> Iterator[Pr
             yield progress
     else:
         yield progress
-    log.info("%s", progress)
+    if progress.done > progress.skipped:
+        log.info("%s", progress)

@@ -46,10 +46,12 @@ def for_plates(platemap: pd.DataFrame, places: pd.DataFrame, source: object) -> 
         platemap = places[["plate"]].drop_duplicates().merge(platemap, how="cross")
     if not pd.MultiIndex.from_frame(platemap[PLACE]).isin(pd.MultiIndex.from_frame(places[PLACE])).any():
         what = "well" if platemap["plate"].isin(places["plate"]).any() else "plate"
-        theirs, ours = (", ".join(table[what].unique()[:5]) for table in (platemap, places))
+        listed = (table[what].unique() for table in (platemap, places))
+        theirs, ours = (", ".join(names[:5]) + " and more" * (len(names) > 5) for names in listed)
+        otherwise = ", or leave out the map's `plate` column to use it for all" * (what == "plate")
         raise InputError(
             f"{source}: the plate map fits none of the measured wells. Its {what}s are {theirs}, and the "
-            f"data's are {ours}. Spell them alike, or leave out the map's `plate` column to use it for all."
+            f"data's are {ours}. Spell them alike{otherwise}."
         )
     return platemap
 

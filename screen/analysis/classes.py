@@ -28,7 +28,7 @@ def classify(wells: pd.DataFrame, profiles: pd.DataFrame, simple: pd.DataFrame, 
     """Learn the plate map's classes from `profiles`. `simple` holds the readout and the cell counts."""
     wells, nothing = wells.loc[profiles.index], pd.DataFrame()
     if wells["class"].isna().all() or profiles.empty:
-        return Classes(nothing, nothing, "No scored well has a `class` in the plate map, so none was learnt.")
+        return Classes(nothing, nothing, "No scored well has a class in the plate map, so none was learnt.")
     # Inactive perturbations need a class to go to.
     given = wells["class"].astype(object).mask(wells["class"].isna() & (wells["role"] == "negative"), CONTROL)
     known = validation.label(wells, given.dropna())

@@ -121,6 +121,6 @@ def _declared(
     others = others.rename(columns=lambda name: f"map_{name}" if name.casefold() in ours else name)
     if len(others.columns):
         grouped = others.groupby(wells["treatment"])
-        tables["hits"] = tables["hits"].join(grouped.first().where(grouped.nunique() == 1))
+        tables["hits"] = tables["hits"].join(grouped.first().where(grouped.nunique(dropna=False) == 1))
         tables["scores"] = tables["scores"].join(others)
     return {name: table.reset_index(drop=True) for name, table in tables.items()}

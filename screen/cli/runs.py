@@ -19,7 +19,7 @@ Out = Annotated[str, Argument(metavar="OUT", help="A run's folder: a path or a U
 @app.command()
 def run(
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Manifests, OME-Zarr plates, or folders of plates.")
+        list[str], Argument(metavar="INPUT...", help="Export folders, manifests, stacks or OME-Zarr plates.")
     ],
     out: o.RunFolder,
     assay: o.Assay = None,

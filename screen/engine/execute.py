@@ -94,6 +94,7 @@ def execute(
                 result.workers.setdefault(role, set()).update(names)
     ledger.finish()
     result.seconds, result.elapsed = dict(stopwatch.seconds), monotonic() - began
-    kept = f" ({result.kept:,} were already done)" if result.kept else ""
-    log.info("%s wells%s are in %s, after %.1f s.", f"{result.wells:,}", kept, folder.root, result.elapsed)
+    wells = f"{result.wells:,} well{'s' * (result.wells > 1)}"
+    kept = f" ({result.kept:,} already done)" if result.kept else ""
+    log.info("The tables of %s%s are in %s, after %.1f s.", wells, kept, folder.root, result.elapsed)
     return result

@@ -97,6 +97,8 @@ class RunFolder:
 
     def record(self) -> Record:
         """Return the record of an existing run."""
+        if isinstance(self.root, Path) and not self.root.exists():
+            raise InputError(f"{self.root}: there is no such folder. Give the one that -o named.")
         try:
             stored = json.loads((self.root / RECORD).read_bytes())
             version = stored[RECORD_KEY]["format_version"]

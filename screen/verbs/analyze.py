@@ -97,6 +97,8 @@ def conclude(folder: RunFolder, settings: Settings) -> None:
     elif stored.made_from and not store.recall(folder.root).made_from:
         why = f"their plate map, {request.platemap}, is gone" if request.platemap else "there is no plate map"
         log.warning("The earlier hits and report are out of date, and were removed: %s. Run `analyze`.", why)
+    else:
+        log.info("For hits, give --platemap. `platescreen report` shows the wells without one.")
 
 
 def is_current(folder: RunFolder, stored: store.Record) -> bool:
@@ -189,7 +191,9 @@ def _store(folder: RunFolder, tables: dict[str, "pd.DataFrame"], record: store.R
     store.save(folder.root, tables, record)
     for warning in record.findings["warnings"]:
         log.warning("%s", warning)
-    if (hits := tables.get("hits")) is not None:
+    if (hits := tables.get("hits")) is not None and not hits["p_value"].count():
+        log.warning("Nothing could be tested, so the lack of hits means nothing.")
+    elif hits is not None:
         verdicts = ", ".join(
             f"{n:,} {verdict}" for verdict, n in hits["verdict"][hits["hit"]].value_counts().items()
         )

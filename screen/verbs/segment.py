@@ -88,7 +88,7 @@ def find_nuclei(segmenter: Segmenter, volume: Volume, settings: Settings, name: 
     objects = segmenter.segment(volume, diameter, settings.tile)
     nuclei = without_fragments(objects, volume.spacing, settings.scaffold.fragment_below * diameter)
     log.info(
-        "%s: %s nuclei, and %s fragments set aside, at a width of %g px %s.",
+        "%s: %s kept, and %s set aside as fragments, at a width of %g px %s.",
         *(name, f"{len(nuclei):,}", f"{len(objects) - len(nuclei):,}", diameter, basis),
     )
     return nuclei

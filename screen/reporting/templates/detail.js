@@ -45,7 +45,7 @@ function summaryOf(hit) {
 
 function neighbourLink(name, row) {
   const other = hits.find((hit) => hit.perturbation === name && hit.dose === row.neighbour_dose);
-  const link = element("button", { className: "link", onclick: () => showDetail(other) }, titleOf(name, other.dose));
+  const link = element("button", { className: "link", onclick: () => showDetail(other) }, titleOf(other));
   return element("span", {}, link, " ", badge(other.verdict));
 }
 
@@ -84,7 +84,7 @@ function showDetail(hit) {
     listing("Reagents", REAGENT_COLUMNS, reagents.filter(same)),
     listing("Most alike in profile", NEIGHBOUR_COLUMNS, neighbours.filter(same)),
   );
-  byId("detail-name").textContent = titleOf(hit.perturbation, hit.dose);
+  byId("detail-name").textContent = titleOf(hit);
   byId("detail-body").replaceChildren(summaryOf(hit), tables, element("p", { className: "quiet" }, legend), ...pairs);
   if (!byId("detail").open) byId("detail").showModal();
   byId("detail").scrollTop = 0;

@@ -77,7 +77,7 @@ function listen(canvas, own) {
     if (!well) return;
     const hit = hits[well.entry];
     const result = well.set_aside ? `set aside: ${well.set_aside}` : `normalised ${fixed(well.normalised)}`;
-    const name = hit ? titleOf(hit.perturbation, hit.dose) : "";
+    const name = hit ? titleOf(hit) : "";
     tip.textContent = `${well.well} ${name}\n${data.readout} ${number(well.value)}\n${result}`;
     tip.style.left = `${Math.min(event.clientX + 14, innerWidth - 200)}px`;
     tip.style.top = `${event.clientY + 14}px`;

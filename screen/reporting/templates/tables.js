@@ -28,7 +28,8 @@ const number = shown((value) =>
 );
 const chance = shown((value) => (value < 0.001 ? value.toExponential(0) : value.toFixed(3)));
 const badge = (verdict) => verdict && element("span", { className: `verdict ${verdict}` }, verdict);
-const titleOf = (name, dose) => (dose === null ? name : `${name}, dose ${dose}`);
+const doseOf = (hit) => `${hit.dose} ${hit.dose_unit ?? ""}`.trim();
+const titleOf = (hit) => (hit.dose === null ? hit.perturbation : `${hit.perturbation}, dose ${doseOf(hit)}`);
 
 // A column is { key, title, format, text }. One that is null in all of `among` is left out.
 function fillTable(table, columns, rows, among = rows) {
