@@ -11,7 +11,7 @@ from screen import InputError
 from screen.plates.channels import Clues, choose_channel
 from screen.settings import Settings
 from screen.simulation.render import render
-from screen.verbs.importing import plate_traits, read_inputs
+from screen.verbs.traits import plate_traits, read_inputs
 
 
 def chosen(source, **settings):

@@ -16,7 +16,7 @@ from screen.plates.planes import StoredPlane
 from screen.plates.plate import Plate
 from screen.settings import Settings
 from screen.storage import locate
-from screen.verbs.importing import plate_traits
+from screen.verbs.traits import plate_traits
 
 CHECKS = {
     "ome_zarr_models": """

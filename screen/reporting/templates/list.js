@@ -11,7 +11,7 @@ const several = hits.some((hit) => hit.n_reagents > 1);
 const HIT_COLUMNS = [
   { key: "index", title: "Rank", format: (index) => index + 1 },
   { key: "perturbation", title: "Perturbation", format: nameOf, text: true },
-  { key: "dose", title: "Dose", format: (_, hit) => doseOf(hit) },
+  { key: "dose", title: "Dose", format: (dose, hit) => (dose === null ? "–" : doseOf(hit)) },
   { key: "verdict", title: "Verdict", format: badge, text: true },
   { key: "score", title: "Score", format: fixed },
   { key: "q_value", title: "q-value", format: chance },
