@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -60,6 +61,12 @@ class Detector:
     @classmethod
     def load(cls, model: DetectorFile, device: str = "auto", exact: bool = False) -> "Detector":
         return cls(load_network(model), model.spec, choose_device(device), exact)
+
+    def twin(self) -> "Detector":
+        """Return a detector for another thread. A new one would move the weights while they are in use."""
+        twin = copy(self)
+        twin.stopwatch, twin.batch_pixels = Stopwatch(), min(self.batch_pixels, Detector.gpu_batch_pixels)
+        return twin
 
     def detect(self, plane: Plane, diameter: float | None, tile: int = DEFAULT_TILE) -> Cells:
         """Return the cells of one image, whose cells are `diameter` pixels wide. `tile` changes no result."""

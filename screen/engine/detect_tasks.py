@@ -24,7 +24,6 @@ from screen.transmitted.texture import covered_probes
 
 if TYPE_CHECKING:
     from screen.detection.detector import Detector
-    from screen.detection.networks import Network
 
 
 T = TypeVar("T")
@@ -66,19 +65,14 @@ class DetectJob:
 
     def detector(self) -> "Detector":
         """Import torch and load the weights on first use. In a worker's start-up, it blocks heartbeats."""
-        from screen.detection.detector import Detector
-        from screen.learning.weights import choose_device
-
-        return Detector(
-            _network(self.model, self.device), self.model.spec, choose_device(self.device), self.exact
-        )
+        return _detector(self.model, self.device, self.exact).twin()
 
 
 @lru_cache(maxsize=2)
-def _network(model: DetectorFile, device: str) -> "Network":
-    from screen.detection.networks import load_network
+def _detector(model: DetectorFile, device: str, exact: bool) -> "Detector":
+    from screen.detection.detector import Detector
 
-    return load_network(model)
+    return Detector.load(model, device, exact)
 
 
 def worker_name() -> str:
