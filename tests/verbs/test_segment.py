@@ -137,6 +137,12 @@ def write_set(folder, count, masks, dark=False):
     return folder
 
 
+def test_a_real_nucleus_that_lies_flat(shared, tmp_path):
+    path = shared / "data/confocal-files/xyzc_16bit__dna_conf_wf.tif"
+    # A plain threshold gives it 1,450 µm³.
+    assert screen.segment(path, tmp_path, channel="1").volume.tolist() == [pytest.approx(1450, rel=0.15)]
+
+
 def test_learning_without_labels(tmp_path):
     gan = {"network": {"width": 6, "crop": 32}, "share": 0.4}
     small = {"steps": 330, "epochs": 2, "widths": (12, 16), "batch": 4, "gan": gan}
