@@ -1,10 +1,12 @@
-"""Making glibc keep the memory that one image frees for the next."""
+"""Keeping the memory that one image frees for the next, and the garbage collector out of the way."""
 
 import ctypes
 import platform
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _kept = 0
+RARE_COLLECTION = 50_000
+"""In our own processes, the new objects between searches for cycles. Python's default is 700."""
 
 
 def keep_freed_memory(megabytes: int = 256) -> None:

@@ -1,11 +1,14 @@
 """The `platescreen` command. Each subcommand only hands its options to the verb of the same name."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
 
 import typer
 
+from screen.allocator import RARE_COLLECTION
 from screen.cli import analysis, models, plates, runs
 from screen.errors import InputError, RunError, UnreadableImages
 
@@ -28,6 +31,9 @@ class _CurrentStderr(logging.Handler):
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and again at exit, takes half a second.
+    gc.set_threshold(RARE_COLLECTION)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("screen")
     logger.handlers, logger.propagate = [_CurrentStderr()], False
     logger.setLevel(logging.INFO)

@@ -12,6 +12,8 @@ from typing import Any
 import dask
 from distributed import Nanny, Scheduler, SpecCluster
 
+from screen.allocator import RARE_COLLECTION
+
 log = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
 GPU_THREADS = 2
@@ -78,6 +80,7 @@ def _worker(gpu: str, resources: dict[str, int]) -> dict[str, Any]:
         "memory_limit": 0,
         "resources": resources,
         "env": {"CUDA_VISIBLE_DEVICES": gpu, **ONE_THREAD},
+        "preload": [f"import gc; gc.set_threshold({RARE_COLLECTION})\n"],
         "silence_logs": logging.CRITICAL,
     }
     return {"cls": _TidyNanny, "options": options}
