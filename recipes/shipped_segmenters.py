@@ -57,7 +57,7 @@ FLATTENING = {
     "shares": {"embryos": 0.35, "scaffolds": 0.24, "ellipsoids": 0.2, "flattened": 0.15, "empty": 0.06},
 }
 """The model for stacks then goes on to nuclei that lie flat."""
-BIAS = {2: 0.25, 3: 0.1}
+BIAS = {2: 0.25, 3: 0.48}
 """For stacks, it is what gives simulated spheres their true volume."""
 JUDGED_EMBRYOS = ("Emb03", "Emb09")
 

@@ -11,7 +11,8 @@ from screen import InputError
 from screen.plates.channels import Clues, choose_channel
 from screen.settings import Settings
 from screen.simulation.render import render
-from screen.verbs.traits import plate_traits, read_inputs
+from screen.verbs.importing import read_inputs
+from screen.verbs.traits import plate_traits
 
 
 def chosen(source, **settings):
