@@ -28,7 +28,7 @@ from screen.learning.weights import choose_device
 from screen.segmentation.examples import Example
 from screen.segmentation.nuclei import from_labels, typical_width
 from screen.segmentation.recipe import DIAMETER, WIDTHS, SegmenterRecipe
-from screen.segmentation.spec import SegmenterSpec, read_segmenter
+from screen.segmentation.spec import SegmenterSpec
 from screen.segmentation.training import CompactTrainer
 from screen.segmentation.volume import Volume
 from screen.simulation.scaffold import CELL_TYPES, grow_specimen, photograph
@@ -36,9 +36,9 @@ from screen.simulation.scaffold import CELL_TYPES, grow_specimen, photograph
 Split = tuple[list[Example], list[Example]]
 RECIPES = {
     "stacks": SegmenterRecipe(
-        steps=24000,
-        epochs=6,
-        shares={"embryos": 0.38, "scaffolds": 0.3, "ellipsoids": 0.25, "flattened": 0, "empty": 0.07},
+        steps=15000,
+        epochs=3,
+        shares={"embryos": 0.35, "scaffolds": 0.26, "ellipsoids": 0.2, "flattened": 0.13, "empty": 0.06},
         credit="Embryos labelled by Tokuoka et al., npj Syst Biol Appl 2020 (BBBC050, CC BY 3.0). "
         "The other stacks are simulated.",
     ),
@@ -50,14 +50,7 @@ RECIPES = {
         "K. Lopuhin) and by Kromp et al., Sci Data 2020 (S-BSST265). The other images are simulated.",
     ),
 }
-FLATTENING = {
-    "steps": 6000,
-    "epochs": 1,
-    "learning_rate": 2.5e-3,
-    "shares": {"embryos": 0.35, "scaffolds": 0.24, "ellipsoids": 0.2, "flattened": 0.15, "empty": 0.06},
-}
-"""The model for stacks then goes on to nuclei that lie flat."""
-BIAS = {2: 0.25, 3: 0.48}
+BIAS = {2: 0.25, 3: 0.1}
 """For stacks, it is what gives simulated spheres their true volume."""
 JUDGED_EMBRYOS = ("Emb03", "Emb09")
 
@@ -183,9 +176,6 @@ def main() -> None:
         credit=recipe.credit,
     )
     CompactTrainer(*split, recipe, spec, None, choose_device("auto")).fit(options.model)
-    if axes == 3:
-        start, recipe = read_segmenter(options.model, 3), recipe.model_copy(update=FLATTENING)
-        CompactTrainer(*split, recipe, spec, start, choose_device("auto")).fit(options.model)
     print(f"{options.model.name}: {time.process_time() / 60:.1f} CPU minutes")
 
 
