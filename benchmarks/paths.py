@@ -160,22 +160,29 @@ def files(_, scratch):
 def tables(_, scratch):
     """The verbs that start from tables. The size counts plates of 96 wells at two times."""
 
-    def points(folder, plates):
+    @cache
+    def points(plates):
         return screen.simulate(
-            folder, plates=plates, points_only=True, shape=(400, 600), layout="screen", seed=5
+            scratch / f"points{plates}",
+            plates=plates,
+            points_only=True,
+            shape=(512, 400),
+            layout="screen",
+            seed=5,
         )
 
     def measured(folder, plates):
-        made = points(folder / "files", plates)
+        made = points(plates)
         screen.measure(
-            made, folder / "run", (400, 600), client=client(), platemap=made.with_name("platemap.csv")
+            made, folder / "run", (512, 400), client=client(), platemap=made.with_name("platemap.csv")
         )
+        assert screen.query(folder / "run", "select count(p_value) n from hits").n[0], "nothing was scored"
         return folder / "run"
 
     yield grown(
-        *("measure", scratch, 1, points),
-        lambda made, out: screen.measure(made, out, (400, 600), client=client()),
-        lambda made, out: ["measure", made, "-o", out, "--shape", 400, 600],
+        *("measure", scratch, 1, lambda _, plates: points(plates)),
+        lambda made, out: screen.measure(made, out, (512, 400), client=client()),
+        lambda made, out: ["measure", made, "-o", out, "--shape", 512, 400],
     )
     run_of, sql = (
         cache(lambda plates: measured(scratch / str(plates), plates)),

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -98,8 +99,10 @@ def test_the_commands(here, page, monkeypatch):
     for program, *words in (shlex.split(line, comments=True) for line in text.splitlines()):
         assert program in ("platescreen", "python"), "begin the block with `# Needs ...`"
         if program == "python":
-            monkeypatch.setattr(sys, "argv", words)
-            runpy.run_path(ROOT / words[0], run_name="__main__")
+            done = subprocess.run(
+                [sys.executable, ROOT / words[0], *words[1:]], capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stderr
         else:
             assert not app(words, standalone_mode=False), words
         if words[0] == "platemap":  # The user fills it in.

@@ -166,5 +166,5 @@ def test_masks_teach_the_shipped_model_a_new_contrast(tmp_path):
 
 def test_accuracy_on_real_embryos(shared):
     scores = screen.evaluate(shared / "data/volumes/bbbc050-test", task="segment").set_index("method")
-    assert scores.dice["model"] >= 0.84 > scores.dice["threshold"]
+    assert scores.dice["model"] >= 0.85 > scores.dice["threshold"]
     assert scores.f1["model"] >= 0.84 > scores.f1["threshold"]
