@@ -22,6 +22,8 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 DASK_SETTINGS = {
     # Twice is enough to suspect a task. It is then tried alone, so an innocent one loses nothing.
     "distributed.scheduler.allowed-failures": 1,
+    # Dask closes a nanny whose worker is absent this long after a crash, even if it is being started again.
+    "distributed.deploy.lost-worker-timeout": "365d",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # These sample the workers many times a second, for a dashboard that is not there.
