@@ -90,7 +90,7 @@ def _plan(plate: SourcePlate, stated: Scale) -> tuple[dict[tuple[str, int], Fiel
 
 
 def _state(sizes: Mapping[str, int], unreadable: int) -> dict[str, int]:
-    """A plate that has since lost a file, or part of one, no longer adds up to this."""
+    """A plate that lacks a file, or part of one, does not add up to this."""
     return {"unreadable": unreadable, "bytes": sum(n for name, n in sizes.items() if name != ngff.METADATA)}
 
 
